@@ -1,0 +1,156 @@
+//! Testing an item's bits in one line: portably, or all at once with AVX2.
+
+use super::geometry::cell_numbers;
+
+/// 512 bits; bit `n` is `1 << (n % 8)` of byte `n / 8`.
+pub type Line = [u8; 64];
+
+pub trait Kernel: Copy {
+    /// Whether the first `count` bits numbered in `cells` are all set.
+    fn holds(self, line: &Line, cells: u64, count: u8) -> bool;
+}
+
+/// A loop that is compiled once for each kernel.
+pub trait Job {
+    type Output;
+
+    /// Must be `#[inline(always)]`, to take on the kernel's CPU features.
+    fn run(self, kernel: impl Kernel) -> Self::Output;
+}
+
+/// Runs the job with the best kernel that this CPU has.
+#[inline]
+pub fn dispatch<J: Job>(job: J) -> J::Output {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(kernel) = avx2::Avx2::detect() {
+        return kernel.run(job);
+    }
+    job.run(Portable)
+}
+
+/// The kernel in use on this CPU.
+pub fn kernel_name() -> &'static str {
+    #[cfg(target_arch = "x86_64")]
+    if avx2::Avx2::detect().is_some() {
+        return "avx2";
+    }
+    "portable"
+}
+
+/// Sets the bits, and returns how many were clear.
+#[inline(always)]
+pub fn set(line: &mut Line, cells: u64, count: u8) -> u64 {
+    let words = line.as_chunks_mut().0;
+    let set_one = |cell: usize| {
+        let word = u64::from_le_bytes(words[cell / 64]);
+        words[cell / 64] = (word | 1 << (cell % 64)).to_le_bytes();
+        !word >> (cell % 64) & 1
+    };
+    cell_numbers(cells, count).map(set_one).sum()
+}
+
+#[derive(Clone, Copy)]
+struct Portable;
+
+impl Kernel for Portable {
+    #[inline(always)]
+    fn holds(self, line: &Line, cells: u64, count: u8) -> bool {
+        let words = line.as_chunks().0;
+        let shifted = |cell: usize| u64::from_le_bytes(words[cell / 64]) >> (cell % 64);
+        cell_numbers(cells, count).fold(1, |all, cell| all & shifted(cell)) == 1
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx2 {
+    use std::arch::x86_64::*;
+
+    use super::{Job, Kernel, Line};
+
+    /// Exists only on a CPU with AVX2, BMI and POPCNT.
+    #[derive(Clone, Copy)]
+    pub struct Avx2(());
+
+    impl Avx2 {
+        #[inline]
+        pub fn detect() -> Option<Self> {
+            let available = is_x86_feature_detected!("avx2")
+                && is_x86_feature_detected!("bmi1")
+                && is_x86_feature_detected!("bmi2")
+                && is_x86_feature_detected!("popcnt");
+            available.then_some(Self(()))
+        }
+
+        #[inline]
+        pub fn run<J: Job>(self, job: J) -> J::Output {
+            #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+            fn with_features<J: Job>(kernel: Avx2, job: J) -> J::Output {
+                job.run(kernel)
+            }
+            // SAFETY: `self` proves that the CPU has these features.
+            unsafe { with_features(self, job) }
+        }
+    }
+
+    impl Kernel for Avx2 {
+        #[inline(always)]
+        fn holds(self, line: &Line, cells: u64, count: u8) -> bool {
+            // SAFETY: `self` proves AVX2, and the two unaligned loads cover `line` exactly.
+            let set = unsafe {
+                // Cell `i` starts at bit 9·i, which is bit `i` of byte `i`.
+                let byte_pairs =
+                    _mm256_setr_epi32(0x100, 0x201, 0x302, 0x403, 0x504, 0x605, 0x706, 0);
+                let pairs = _mm256_shuffle_epi8(_mm256_set1_epi64x(cells as i64), byte_pairs);
+                let cells = _mm256_srlv_epi32(pairs, _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+                // Bits 5 to 7 pick a word in each half of the line, and bit 8 the half.
+                let word = _mm256_srli_epi32::<5>(cells);
+                let low = _mm256_permutevar8x32_ps(_mm256_loadu_ps(line.as_ptr().cast()), word);
+                let high =
+                    _mm256_permutevar8x32_ps(_mm256_loadu_ps(line[32..].as_ptr().cast()), word);
+                let half = _mm256_castsi256_ps(_mm256_slli_epi32::<23>(cells));
+                let words = _mm256_castps_si256(_mm256_blendv_ps(low, high, half));
+                let to_top = _mm256_andnot_si256(cells, _mm256_set1_epi32(31));
+                _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_sllv_epi32(words, to_top)))
+            };
+            !set & ((1 << count) - 1) == 0
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Holds(Line, u64, u8);
+
+    impl Job for Holds {
+        type Output = bool;
+
+        #[inline(always)]
+        fn run(self, kernel: impl Kernel) -> bool {
+            kernel.holds(&self.0, self.1, self.2)
+        }
+    }
+
+    #[test]
+    fn every_kernel_reads_exactly_the_bits_that_were_set() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..2000 {
+            let (cells, count) = (random.u64(..), random.u8(1..=7));
+            let mut wanted = [0; 64];
+            let newly_set = set(&mut wanted, cells, count);
+            assert_eq!(
+                newly_set,
+                wanted.iter().map(|byte| u64::from(byte.count_ones())).sum::<u64>()
+            );
+            assert!(Portable.holds(&wanted, cells, count) && dispatch(Holds(wanted, cells, count)));
+            for bit in 0..512 {
+                let mut line = [0xff; 64];
+                line[bit / 8] ^= 1 << (bit % 8);
+                let expected = wanted[bit / 8] >> (bit % 8) & 1 == 0;
+                assert_eq!(Portable.holds(&line, cells, count), expected);
+                assert_eq!(dispatch(Holds(line, cells, count)), expected, "{}", kernel_name());
+            }
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Little-endian fields with no padding, and the checksum that seals them.
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::filter::error::{Error, Result, validate};
+
+pub trait Field: Sized {
+    fn write(self, out: &mut Vec<u8>);
+    fn read(bytes: &mut &[u8]) -> Option<Self>;
+}
+
+macro_rules! fields {
+    ($($number:ty),*) => {$(
+        impl Field for $number {
+            fn write(self, out: &mut Vec<u8>) {
+                out.extend_from_slice(&self.to_le_bytes());
+            }
+
+            fn read(bytes: &mut &[u8]) -> Option<Self> {
+                let (field, rest) = bytes.split_first_chunk()?;
+                *bytes = rest;
+                Some(Self::from_le_bytes(*field))
+            }
+        }
+    )*};
+}
+fields!(u8, u16, u32, u64, f64);
+
+pub trait Writer {
+    fn put(&mut self, field: impl Field) -> &mut Self;
+}
+
+impl Writer for Vec<u8> {
+    fn put(&mut self, field: impl Field) -> &mut Self {
+        field.write(self);
+        self
+    }
+}
+
+pub struct Reader<'a>(pub &'a [u8]);
+
+impl Reader<'_> {
+    pub fn get<T: Field>(&mut self) -> Result<T> {
+        T::read(&mut self.0).ok_or(Error::Damaged("the header is cut short"))
+    }
+
+    pub fn count(&mut self) -> Result<u64> {
+        checked_count(self.get()?)
+    }
+
+    pub fn flag(&mut self) -> Result<bool> {
+        let byte: u8 = self.get()?;
+        validate(byte <= 1, "a flag is neither 0 nor 1")?;
+        Ok(byte == 1)
+    }
+
+    pub fn finish(&self) -> Result<()> {
+        validate(self.0.is_empty(), "the header has trailing bytes")
+    }
+}
+
+/// Refuses a count so large that later sums could overflow.
+pub fn checked_count(count: u64) -> Result<u64> {
+    validate(count < 1 << 56, "a count is impossibly large")?;
+    Ok(count)
+}
+
+/// Seeded with where the bytes belong, so that it also catches bytes in the wrong place.
+pub fn checksum(bytes: &[u8], place: u64) -> u64 {
+    xxh3_64_with_seed(bytes, place)
+}
+
+pub fn seal(mut bytes: Vec<u8>, place: u64) -> Vec<u8> {
+    let sum = checksum(&bytes, place);
+    bytes.put(sum);
+    bytes
+}
+
+pub fn unseal(sealed: &[u8], place: u64) -> Result<&[u8]> {
+    let (bytes, sum) =
+        sealed.split_last_chunk().ok_or(Error::Damaged("the checksum is missing"))?;
+    verify(bytes, place, u64::from_le_bytes(*sum))?;
+    Ok(bytes)
+}
+
+pub fn verify(bytes: &[u8], place: u64, sum: u64) -> Result<()> {
+    validate(checksum(bytes, place) == sum, "the checksum does not match")
+}

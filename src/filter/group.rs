@@ -1,0 +1,90 @@
+//! Items go through a filter in groups, so that their cache misses overlap.
+
+use super::error::{Error, Result};
+use super::hash::Hash;
+
+/// The most items in a group: one for each bit of a [`Mask`].
+pub const GROUP: usize = 64;
+
+/// A set of a group's items; bit `i` stands for item `i`.
+pub type Mask = u64;
+
+/// The first `count` items.
+#[inline(always)]
+pub fn first(count: usize) -> Mask {
+    !Mask::MAX.unbounded_shl(count as u32)
+}
+
+/// The positions in a mask, in order.
+#[inline(always)]
+pub fn members(mut mask: Mask) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let position = (mask != 0).then(|| mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        position
+    })
+}
+
+/// The items of a group for which `test` holds.
+#[inline(always)]
+pub fn select<T>(items: &[T], mut test: impl FnMut(&T) -> bool) -> Mask {
+    items.iter().rev().fold(0, |mask, item| mask << 1 | Mask::from(test(item)))
+}
+
+/// What adding one item did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// The add answers 1.
+    Added,
+    /// The add answers 0, but a count or a time changed.
+    Repeated,
+    /// The add answers 0.
+    Unchanged,
+}
+
+/// What adding a group did.
+#[derive(Debug, Default)]
+pub struct Added {
+    /// How many items were dealt with, from the start.
+    pub taken: usize,
+    /// The items that answer 1.
+    pub new: Mask,
+    /// The items that changed the filter.
+    pub changed: Mask,
+    /// Why the item after the last one taken was refused.
+    pub refusal: Option<Error>,
+}
+
+impl Added {
+    /// Adds the items in turn, until one is refused.
+    #[inline(always)]
+    pub fn one_by_one(hashes: &[Hash], mut add: impl FnMut(Hash) -> Result<Effect>) -> Self {
+        let mut added = Self::default();
+        for &hash in hashes {
+            match add(hash) {
+                Ok(effect) => added.record(effect),
+                Err(refusal) => return added.refused(refusal),
+            }
+        }
+        added
+    }
+
+    #[inline(always)]
+    pub fn record(&mut self, effect: Effect) {
+        self.new |= Mask::from(effect == Effect::Added) << self.taken;
+        self.changed |= Mask::from(effect != Effect::Unchanged) << self.taken;
+        self.taken += 1;
+    }
+
+    /// Continues with what happened to the rest of the group.
+    pub fn extend(&mut self, rest: Self) {
+        self.new |= rest.new.unbounded_shl(self.taken as u32);
+        self.changed |= rest.changed.unbounded_shl(self.taken as u32);
+        self.taken += rest.taken;
+        self.refusal = rest.refusal;
+    }
+
+    pub fn refused(self, refusal: Error) -> Self {
+        Self { refusal: Some(refusal), ..self }
+    }
+}
