@@ -1,0 +1,61 @@
+//! The `bf` section of `INFO`.
+
+use std::ffi::c_int;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use redis_module::raw::RedisModuleInfoCtx;
+
+use super::allocator::live_bytes;
+use super::{Context, registered};
+
+/// A count that only the main thread adds to, so it needs no locked instruction.
+pub struct Counter(AtomicU64);
+
+impl Counter {
+    const fn new() -> Self {
+        Self(AtomicU64::new(0))
+    }
+
+    #[inline]
+    pub fn add(&self, amount: u64) {
+        self.0.store(self.get().wrapping_add(amount), Relaxed);
+    }
+
+    fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}
+
+pub static LOOKUPS: Counter = Counter::new();
+pub static POSITIVES: Counter = Counter::new();
+pub static GROWTHS: Counter = Counter::new();
+pub static REFUSALS: Counter = Counter::new();
+/// Falls on the thread that frees a filter.
+pub(super) static FILTERS: AtomicU64 = AtomicU64::new(0);
+/// What the module holds with no filters.
+static IDLE_BYTES: Counter = Counter::new();
+
+/// Must come last in the load, to see all that the load keeps.
+pub fn register(context: &Context) -> Result<(), String> {
+    IDLE_BYTES.add(live_bytes());
+    // SAFETY: the context is that of the load.
+    registered(unsafe { api!(RedisModule_RegisterInfoFunc)(context.raw(), Some(report)) }, "INFO")
+}
+
+unsafe extern "C" fn report(info: *mut RedisModuleInfoCtx, _for_crash_report: c_int) {
+    let fields = [
+        (c"filters", FILTERS.load(Relaxed)),
+        (c"bytes", live_bytes().saturating_sub(IDLE_BYTES.get())),
+        (c"lookups", LOOKUPS.get()),
+        (c"positives", POSITIVES.get()),
+        (c"growths", GROWTHS.get()),
+        (c"refusals", REFUSALS.get()),
+    ];
+    // SAFETY: the server is building this info, and copies the names.
+    unsafe {
+        api!(RedisModule_InfoAddSection)(info, c"".as_ptr());
+        for (name, value) in fields {
+            api!(RedisModule_InfoAddFieldULongLong)(info, name.as_ptr(), value);
+        }
+    }
+}

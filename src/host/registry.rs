@@ -1,0 +1,239 @@
+//! Telling the server about commands: flags, keys, ACL categories and documentation.
+
+use std::ffi::{CStr, CString, c_int};
+use std::{mem, ptr};
+
+use redis_module::raw::{self, RedisModuleCommandArg, RedisModuleCommandKeySpec};
+
+use super::entry::Entry;
+use super::{Context, registered};
+
+pub struct Command {
+    /// In lower case. The prefix picks the ACL category.
+    pub name: &'static CStr,
+    pub entry: Entry,
+    /// Counts the name; negative means at least that many.
+    pub arity: c_int,
+    pub access: Access,
+    pub keys: Keys,
+    pub cost: Cost,
+    pub summary: &'static CStr,
+    pub parameters: &'static [&'static [Parameter]],
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    /// May take memory, so it is refused once the server is over `maxmemory`.
+    Insert,
+    Delete,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Keys {
+    None,
+    First,
+    /// The first argument and, if there is one, the third.
+    FirstAndThird,
+    /// The first is written, and the rest are read.
+    All,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Cost {
+    Layers,
+    Items,
+    Bytes,
+}
+
+/// One entry of a command's syntax, as `COMMAND DOCS` reports it.
+#[derive(Clone, Copy)]
+pub struct Parameter {
+    pub name: &'static CStr,
+    pub token: Option<&'static CStr>,
+    pub value: Value,
+    pub optional: bool,
+    pub repeats: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Value {
+    /// With the number of its key spec.
+    Key(c_int),
+    Text,
+    Integer,
+    Double,
+    None,
+    OneOf(&'static [Parameter]),
+}
+
+pub fn register(context: &Context, commands: &[Command]) -> Result<(), String> {
+    // Redis 7.0 has no ACL categories for modules.
+    // SAFETY: the API's pointers are not written after they are resolved.
+    let categories =
+        unsafe { raw::RedisModule_AddACLCategory.zip(raw::RedisModule_SetCommandACLCategories) };
+    if let Some((add_category, _)) = categories {
+        for name in [c"bloom", c"cuckoo"] {
+            // SAFETY: the context is that of the load.
+            registered(unsafe { add_category(context.raw(), name.as_ptr()) }, name)?;
+        }
+    }
+    for command in commands {
+        let handle = create(context, command)?;
+        describe(handle, command)?;
+        if let Some((_, set_categories)) = categories {
+            // SAFETY: the handle is a registered command's, and the text is copied.
+            let status = unsafe { set_categories(handle, command.categories().as_ptr()) };
+            registered(status, command.name)?;
+        }
+    }
+    Ok(())
+}
+
+fn words(words: &[&str]) -> CString {
+    CString::new(words.join(" ").trim_end()).unwrap_or_default()
+}
+
+impl Command {
+    fn is_fast(&self) -> bool {
+        self.cost != Cost::Bytes
+    }
+
+    fn flags(&self) -> CString {
+        let access = match self.access {
+            Access::Read => "readonly",
+            Access::Insert => "write deny-oom",
+            Access::Delete => "write",
+        };
+        words(&[access, if self.is_fast() { "fast" } else { "" }])
+    }
+
+    fn categories(&self) -> CString {
+        words(&[
+            if self.name.to_bytes().starts_with(b"cf.") { "cuckoo" } else { "bloom" },
+            if self.access == Access::Read { "read" } else { "write" },
+            if self.is_fast() { "fast" } else { "slow" },
+        ])
+    }
+
+    fn key_specs(&self) -> Vec<RedisModuleCommandKeySpec> {
+        let read = raw::REDISMODULE_CMD_KEY_RO | raw::REDISMODULE_CMD_KEY_ACCESS;
+        let flags = match self.access {
+            Access::Read => read,
+            Access::Insert => raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_INSERT,
+            Access::Delete => raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_DELETE,
+        };
+        match self.keys {
+            Keys::None => vec![],
+            Keys::First => vec![key_spec(flags, 1, 0, 1)],
+            // One spec for both: a spec that finds no key makes the server check none.
+            Keys::FirstAndThird => vec![key_spec(flags, 1, -1, 2)],
+            Keys::All => vec![key_spec(flags, 1, 0, 1), key_spec(read, 2, -1, 1)],
+        }
+    }
+}
+
+fn create(context: &Context, command: &Command) -> Result<*mut raw::RedisModuleCommand, String> {
+    let (first, last, step) = match command.keys {
+        Keys::None => (0, 0, 0),
+        Keys::First => (1, 1, 1),
+        Keys::FirstAndThird => (1, -1, 2),
+        Keys::All => (1, -1, 1),
+    };
+    let (name, flags) = (command.name.as_ptr(), command.flags());
+    // SAFETY: the context is that of the load, and the texts are copied.
+    unsafe {
+        let status = api!(RedisModule_CreateCommand)(
+            context.raw(),
+            name,
+            Some(command.entry),
+            flags.as_ptr(),
+            first,
+            last,
+            step,
+        );
+        registered(status, command.name).map(|()| api!(RedisModule_GetCommand)(context.raw(), name))
+    }
+}
+
+/// The server's structures here are plain data, in which zero means absent and ends a list.
+fn blank<T: Copy>() -> T {
+    // SAFETY: this is used only for such structures.
+    unsafe { mem::zeroed() }
+}
+
+fn describe(handle: *mut raw::RedisModuleCommand, command: &Command) -> Result<(), String> {
+    let version = raw::RedisModuleCommandInfoVersion {
+        version: 1,
+        sizeof_historyentry: size_of::<raw::RedisModuleCommandHistoryEntry>(),
+        sizeof_keyspec: size_of::<RedisModuleCommandKeySpec>(),
+        sizeof_arg: size_of::<RedisModuleCommandArg>(),
+    };
+    let mut key_specs = [command.key_specs(), vec![blank()]].concat();
+    let mut lists = Vec::new();
+    let complexity = match command.cost {
+        Cost::Layers => c"O(L), for a filter of L layers",
+        Cost::Items => c"O(N * L), for N items and a filter of L layers",
+        Cost::Bytes => c"O(B), for the B bytes that are read or written",
+    };
+    let info = raw::RedisModuleCommandInfo {
+        version: &version,
+        summary: command.summary.as_ptr(),
+        complexity: complexity.as_ptr(),
+        since: c"0.1.0".as_ptr(),
+        arity: command.arity,
+        key_specs: if command.keys == Keys::None {
+            ptr::null_mut()
+        } else {
+            key_specs.as_mut_ptr()
+        },
+        args: argument_list(&command.parameters.concat(), &mut lists),
+        ..blank()
+    };
+    // SAFETY: everything that `info` points to outlives the call, which copies it.
+    registered(unsafe { api!(RedisModule_SetCommandInfo)(handle, &info) }, command.name)
+}
+
+fn key_spec(flags: u32, first: c_int, last: c_int, step: c_int) -> RedisModuleCommandKeySpec {
+    let mut spec: RedisModuleCommandKeySpec = blank();
+    spec.flags = flags.into();
+    spec.begin_search_type = raw::RedisModuleKeySpecBeginSearchType_REDISMODULE_KSPEC_BS_INDEX;
+    spec.bs.index.pos = first;
+    spec.find_keys_type = raw::RedisModuleKeySpecFindKeysType_REDISMODULE_KSPEC_FK_RANGE;
+    spec.fk.range.lastkey = last;
+    spec.fk.range.keystep = step;
+    spec
+}
+
+/// The list lives in `lists`.
+fn argument_list(
+    parameters: &[Parameter],
+    lists: &mut Vec<Vec<RedisModuleCommandArg>>,
+) -> *mut RedisModuleCommandArg {
+    let mut convert = |parameter: &Parameter| RedisModuleCommandArg {
+        name: parameter.name.as_ptr(),
+        type_: match parameter.value {
+            Value::Key(_) => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_KEY,
+            Value::Text => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_STRING,
+            Value::Integer => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_INTEGER,
+            Value::Double => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_DOUBLE,
+            Value::None => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_PURE_TOKEN,
+            Value::OneOf(_) => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_ONEOF,
+        },
+        key_spec_index: if let Value::Key(spec) = parameter.value { spec } else { -1 },
+        token: parameter.token.map_or(ptr::null(), CStr::as_ptr),
+        flags: ((raw::REDISMODULE_CMD_ARG_OPTIONAL * u32::from(parameter.optional))
+            | (raw::REDISMODULE_CMD_ARG_MULTIPLE * u32::from(parameter.repeats)))
+            as c_int,
+        subargs: if let Value::OneOf(choices) = parameter.value {
+            argument_list(choices, lists)
+        } else {
+            ptr::null_mut()
+        },
+        ..blank()
+    };
+    let mut list: Vec<_> = parameters.iter().map(&mut convert).chain([blank()]).collect();
+    let start = list.as_mut_ptr();
+    lists.push(list);
+    start
+}
