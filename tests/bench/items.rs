@@ -1,0 +1,49 @@
+//! The items of a benchmark: distinct, of one width, and quick to make.
+
+use std::ops::Range;
+
+/// Items from here on are never added.
+pub const ABSENT: u64 = 1 << 40;
+
+/// A run of items.
+#[derive(Clone)]
+pub struct Items {
+    pub numbers: Range<u64>,
+    /// 16 bytes are an id in hex; more are a URL that ends in one.
+    pub width: usize,
+}
+
+const URL: &[u8] =
+    b"https://www.example.com/catalogue/garden-and-outdoors/furniture/folding-chairs/view?product=";
+
+impl Items {
+    pub fn ids(numbers: Range<u64>) -> Self {
+        Self { numbers, width: 16 }
+    }
+
+    pub fn len(&self) -> u64 {
+        self.numbers.end - self.numbers.start
+    }
+
+    /// As many items as these, none of them ever added.
+    pub fn absent(&self) -> Self {
+        Self { numbers: ABSENT + self.numbers.start..ABSENT + self.numbers.end, ..*self }
+    }
+
+    pub fn chunks(&self, size: u64) -> impl Iterator<Item = Self> {
+        let starts = self.numbers.clone().step_by(size as usize);
+        starts
+            .map(move |start| Self { numbers: start..self.numbers.end.min(start + size), ..*self })
+    }
+
+    /// Appends each item, between `before` and `after`.
+    pub fn write(&self, before: &[u8], after: &[u8], out: &mut Vec<u8>) {
+        for number in self.numbers.clone() {
+            let mut id = [0; 16];
+            hex::encode_to_slice(number.to_be_bytes(), &mut id).unwrap();
+            for part in [before, &URL[..self.width - 16], &id, after] {
+                out.extend_from_slice(part);
+            }
+        }
+    }
+}
