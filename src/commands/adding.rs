@@ -1,10 +1,14 @@
 //! The commands that add items, and how what they applied reaches the replicas.
 
+use std::sync::LazyLock;
+
 use super::options::{self, Dialect, Options};
 use super::packed::{self, Packed, Report};
 use super::{Failure, NOT_FOUND, Response, creating, lookups, time_for};
-use crate::filter::{Adding, Error, Family, Outcome, Repeat};
+use crate::filter::{Adding, Answers, Error, Family, Filter, Outcome, Repeat};
 use crate::host::{Arg, Context, Key, Limits, Reply, Word, metrics};
+
+static NO_OPTIONS: LazyLock<Options> = LazyLock::new(Options::default);
 
 /// A key that is being added to.
 struct Target<'a> {
@@ -22,7 +26,7 @@ struct Target<'a> {
 }
 
 impl<'a> Target<'a> {
-    #[inline]
+    #[inline(always)]
     fn new(
         context: &'a Context,
         name: &'a Arg,
@@ -45,13 +49,13 @@ impl<'a> Target<'a> {
         }
     }
 
-    /// Adds the items, to a new filter with room for `batch` of them if the key is missing.
-    #[inline]
-    fn add<'i>(
+    /// Runs `add` on the filter, or on a new one with room for `batch` items if the key is missing.
+    #[inline(always)]
+    fn apply<A>(
         &mut self,
-        items: impl Iterator<Item = &'i [u8]>,
         batch: impl FnOnce() -> u64,
-    ) -> Result<Outcome, Failure> {
+        add: impl FnOnce(&mut Filter, &Adding) -> Outcome<A>,
+    ) -> Result<Outcome<A>, Failure> {
         let filter = match self.key.filter_mut(self.family)? {
             Some(filter) => filter,
             None => {
@@ -59,22 +63,20 @@ impl<'a> Target<'a> {
                 self.key.filter_mut(self.family)?.ok_or(NOT_FOUND)?
             }
         };
-        filter.check_complete()?;
+
         let now = self.options.at.unwrap_or_else(|| time_for(self.context, filter));
         self.time = filter.spec().is_timed().then_some(now);
-        let outcome = filter
-            .add(items, Adding { now, repeat: self.repeat, allowance: &Limits(self.context) });
+        let outcome =
+            add(filter, &Adding { now, repeat: self.repeat, allowance: &Limits(self.context) });
         self.changed |= outcome.changed;
-        self.refused |= outcome.refusal.is_some();
-        metrics::GROWTHS.add(outcome.growths);
-        // The limits count their own refusals.
-        metrics::REFUSALS.add(
-            matches!(
-                outcome.refusal,
-                Some(Error::Full | Error::TooManyLayers | Error::OutOfMemory(_))
-            )
-            .into(),
-        );
+        if let Some(refusal) = outcome.refusal {
+            self.refused = true;
+            // The limits count their own refusals.
+            metrics::REFUSALS.add(
+                matches!(refusal, Error::Full | Error::TooManyLayers | Error::OutOfMemory(_))
+                    .into(),
+            );
+        }
         Ok(outcome)
     }
 
@@ -98,7 +100,7 @@ impl<'a> Target<'a> {
 
     /// Propagates and announces what changed. `replicate` sends just what was
     /// applied, for when the command as given would not repeat that.
-    #[inline]
+    #[inline(always)]
     fn commit(self, replicate: impl FnOnce(&Self)) {
         if self.changed {
             if self.created || self.refused || self.time.is_some() {
@@ -116,7 +118,7 @@ impl<'a> Target<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn commit_items(self, taken: impl IntoIterator<Item = &'a Arg>) {
         self.commit(|target| {
             let command = match target.repeat {
@@ -129,8 +131,8 @@ impl<'a> Target<'a> {
         });
     }
 
-    fn add_arguments(&mut self, items: &[Arg]) -> Result<Outcome, Failure> {
-        self.add(items.iter().map(Arg::bytes), || 0)
+    fn add_arguments(&mut self, items: &[Arg]) -> Result<Outcome<Answers>, Failure> {
+        self.apply(|| 0, |filter, adding| filter.add(items.iter().map(Arg::bytes), adding))
     }
 }
 
@@ -145,21 +147,17 @@ fn failure(family: Family, refusal: Error) -> Failure {
 
 #[inline]
 pub fn add(family: Family, repeat: Repeat, context: &Context, args: &[Arg]) -> Response {
-    let (options, item) = (Options::default(), &args[2]);
-    let mut target = Target::new(context, &args[1], family, &options, repeat);
-    let outcome = target.add(std::iter::once(item.bytes()), || 0)?;
-    target.commit_items([item]);
+    let mut target = Target::new(context, &args[1], family, &NO_OPTIONS, repeat);
+    let outcome = target.apply(|| 0, |filter, adding| filter.add_one(args[2].bytes(), adding))?;
+    target.commit_items(&args[2..]);
     match outcome.refusal {
-        None => Ok(Reply::Bool(outcome.answers.positives() > 0)),
+        None => Ok(Reply::Bool(outcome.answers)),
         Some(refusal) => Err(failure(family, refusal)),
     }
 }
 
 pub fn add_many(context: &Context, args: &[Arg]) -> Response {
-    add_batch(
-        Target::new(context, &args[1], Family::Bloom, &Options::default(), Repeat::Usual),
-        &args[2..],
-    )
+    add_batch(Target::new(context, &args[1], Family::Bloom, &NO_OPTIONS, Repeat::Usual), &args[2..])
 }
 
 pub fn insert(dialect: Dialect, repeat: Repeat, context: &Context, args: &[Arg]) -> Response {
@@ -183,7 +181,7 @@ fn add_batch<'a>(mut target: Target<'a>, items: &'a [Arg]) -> Response {
 fn finish_refused_batch<'a>(
     mut target: Target<'a>,
     mut items: &'a [Arg],
-    mut outcome: Outcome,
+    mut outcome: Outcome<Answers>,
 ) -> Response {
     let (family, as_integers) = (target.family, target.repeat == Repeat::Skip);
     let (mut replies, mut taken) = (Vec::new(), Vec::new());
@@ -215,7 +213,10 @@ fn finish_refused_batch<'a>(
 pub fn add_packed(context: &Context, args: &[Arg]) -> Response {
     let packed::Request { packed, report, options } = packed::parse(args, packed::Verb::Add)?;
     let mut target = Target::new(context, &args[1], Family::Bloom, &options, Repeat::Usual);
-    let outcome = packed::with_items!(packed, items => target.add(items, || packed.count())?);
+    let outcome = target.apply(
+        || packed.count(),
+        |filter, adding| packed::with_items!(packed, items => filter.add(items, adding)),
+    )?;
     let taken = outcome.answers.iter().len();
     target.commit(|target| {
         let applied = if outcome.refusal.is_some() {
@@ -233,6 +234,7 @@ pub fn add_packed(context: &Context, args: &[Arg]) -> Response {
         None => {
             Ok(lookups::packed_reply(packed, report.unwrap_or(Report::Count), &outcome.answers))
         }
+        Some(refusal) if taken == 0 => Err(refusal.into()),
         Some(refusal) => {
             Err(format!("ERR {refusal} (after taking the first {taken} items)").into())
         }

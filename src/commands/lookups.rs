@@ -18,14 +18,18 @@ fn look_up<'a>(
         Some(filter) => filter.contains(items, time_for(context, filter))?,
         None => Answers::none(count()),
     };
-    metrics::LOOKUPS.add(answers.iter().len() as u64);
-    metrics::POSITIVES.add(answers.positives());
+    metrics::note_lookups(answers.iter().len() as u64, answers.positives());
     Ok(answers)
 }
 
-#[inline]
+#[inline(always)]
 fn look_up_one(context: &Context, filter: Option<&Filter>, item: &Arg) -> Result<bool, Failure> {
-    Ok(look_up(context, filter, std::iter::once(item.bytes()), || 1)?.positives() > 0)
+    let present = match filter {
+        Some(filter) => filter.contains_one(item.bytes(), time_for(context, filter))?,
+        None => false,
+    };
+    metrics::note_lookups(1, present.into());
+    Ok(present)
 }
 
 #[inline]
@@ -58,8 +62,7 @@ pub fn packed_reply(packed: Packed, report: Report, answers: &Answers) -> Reply 
 pub fn count(family: Family, context: &Context, args: &[Arg]) -> Response {
     let key = context.read_key(&args[1]);
     let copies = key.filter(family)?.map_or(Ok(0), |filter| filter.count(args[2].bytes()))?;
-    metrics::LOOKUPS.add(1);
-    metrics::POSITIVES.add(copies.min(1));
+    metrics::note_lookups(1, copies.min(1));
     Ok(Reply::count(copies))
 }
 

@@ -25,6 +25,9 @@ pub trait Allowance {
     fn permit_expansion(&self, _nth: usize) -> Result<()> {
         Ok(())
     }
+
+    /// Hears that a layer was appended for want of room.
+    fn note_growth(&self) {}
 }
 
 /// Allows everything that the format can hold.

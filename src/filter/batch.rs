@@ -1,7 +1,5 @@
 //! Lookups, adds and deletes: hash a group of items, then hand it to the body.
 
-use std::cell::Cell;
-
 use arrayvec::ArrayVec;
 use smallvec::SmallVec;
 
@@ -9,7 +7,8 @@ use super::allowance::Allowance;
 use super::error::{Error, Result};
 use super::group::{Added, GROUP, Mask, members, select};
 use super::hash::Hash;
-use super::spec::{Kind, Spec};
+use super::sparse::Sparse;
+use super::spec::{Format, Spec};
 use super::structure::{CANNOT_COUNT, Removal, Repeat, Structure, Write};
 use super::{Body, Filter, redisbloom};
 
@@ -56,7 +55,6 @@ impl Answers {
 }
 
 /// The terms of an add.
-#[derive(Clone, Copy)]
 pub struct Adding<'a> {
     /// The Unix time in milliseconds; only window filters look at it.
     pub now: u64,
@@ -66,15 +64,25 @@ pub struct Adding<'a> {
     pub allowance: &'a dyn Allowance,
 }
 
+impl Adding<'_> {
+    #[inline(always)]
+    fn to<'a>(&'a self, spec: &'a Spec) -> Write<'a> {
+        Write {
+            spec,
+            slice: spec.slice_at(self.now),
+            repeat: self.repeat,
+            allowance: self.allowance,
+        }
+    }
+}
+
 /// What an add did.
-#[derive(Debug, Default)]
-pub struct Outcome {
+#[derive(Debug)]
+pub struct Outcome<A> {
     /// For each item that was taken, whether it was new.
-    pub answers: Answers,
+    pub answers: A,
     /// Whether the filter changed.
     pub changed: bool,
-    /// The layers appended for want of room.
-    pub growths: u64,
     /// Why the next item, and so the rest, were not taken.
     pub refusal: Option<Error>,
 }
@@ -88,18 +96,19 @@ fn next_group<'a>(
 ) -> bool {
     group.clear();
     let items = items.take(GROUP);
-    match spec.kind {
-        Kind::RedisBloom { .. } => group.extend(items.map(redisbloom::bloom_hash)),
-        Kind::RedisCuckoo(_) => group.extend(items.map(redisbloom::cuckoo_hash)),
-        _ => group.extend(items.map(|item| Hash::of(item, spec.seed))),
+    match spec.kind.format() {
+        Format::Native => group.extend(items.map(|item| Hash::of(item, spec.seed))),
+        Format::RedisBloom => group.extend(items.map(|item| redisbloom::hash(spec, item))),
     }
     !group.is_empty()
 }
 
+#[inline(always)]
 fn hash_of(spec: &Spec, item: &[u8]) -> Hash {
-    let mut group = Group::new();
-    next_group(spec, &mut std::iter::once(item), &mut group);
-    group[0]
+    match spec.kind.format() {
+        Format::Native => Hash::of(item, spec.seed),
+        Format::RedisBloom => redisbloom::hash(spec, item),
+    }
 }
 
 impl Filter {
@@ -115,15 +124,26 @@ impl Filter {
         let (mut items, mut group) = (items.into_iter(), Group::new());
         let mut answers = Answers::default();
         while next_group(&self.spec, &mut items, &mut group) {
-            let present = match &self.body {
-                Body::Sparse(sparse) => {
-                    select(&group, |&hash| sparse.copies(hash, &self.spec, slice) > 0)
-                }
-                Body::Dense(dense) => dense.contains(&group, slice),
-            };
-            answers.push(present, group.len());
+            answers.push(self.find(&group, slice), group.len());
         }
         Ok(answers)
+    }
+
+    /// As [`contains`](Self::contains), without the cost of setting up a batch.
+    #[inline]
+    pub fn contains_one(&self, item: &[u8], now: u64) -> Result<bool> {
+        self.check_complete()?;
+        Ok(self.find(&[hash_of(&self.spec, item)], self.spec.slice_at(now)) != 0)
+    }
+
+    #[inline(always)]
+    fn find(&self, hashes: &[Hash], slice: u64) -> Mask {
+        match &self.body {
+            Body::Sparse(sparse) => {
+                select(hashes, |&hash| sparse.copies(hash, &self.spec, slice) > 0)
+            }
+            Body::Dense(dense) => dense.contains(hashes, slice),
+        }
     }
 
     /// Adds the items in order, until one is refused.
@@ -131,16 +151,14 @@ impl Filter {
     pub fn add<'a>(
         &mut self,
         items: impl IntoIterator<Item = &'a [u8]>,
-        adding: Adding,
-    ) -> Outcome {
-        let mut outcome = Outcome { refusal: self.check_complete().err(), ..Outcome::default() };
-        let write = Write {
-            spec: &self.spec,
-            slice: self.spec.slice_at(adding.now),
-            repeat: adding.repeat,
-            allowance: adding.allowance,
-            growths: &Cell::new(0),
+        adding: &Adding,
+    ) -> Outcome<Answers> {
+        let mut outcome = Outcome {
+            answers: Answers::default(),
+            changed: false,
+            refusal: self.check_complete().err(),
         };
+        let write = adding.to(&self.spec);
         let (mut items, mut group) = (items.into_iter(), Group::new());
         while outcome.refusal.is_none() && next_group(&self.spec, &mut items, &mut group) {
             let added = self.body.add(&group, &write);
@@ -148,8 +166,17 @@ impl Filter {
             outcome.changed |= added.changed != 0;
             outcome.refusal = added.refusal;
         }
-        outcome.growths = write.growths.get();
         outcome
+    }
+
+    /// As [`add`](Self::add), without the cost of setting up a batch.
+    #[inline]
+    pub fn add_one(&mut self, item: &[u8], adding: &Adding) -> Outcome<bool> {
+        let added = match self.check_complete() {
+            Ok(()) => self.body.add(&[hash_of(&self.spec, item)], &adding.to(&self.spec)),
+            Err(refusal) => Added::default().refused(refusal),
+        };
+        Outcome { answers: added.new != 0, changed: added.changed != 0, refusal: added.refusal }
     }
 
     /// How often the item was added and not deleted; it may be too high.
@@ -181,33 +208,44 @@ impl Filter {
 }
 
 impl Body {
+    #[inline(always)]
     pub(super) fn add(&mut self, hashes: &[Hash], write: &Write) -> Added {
-        let sparse = match self {
+        let (added, promoted) = match self {
             Self::Dense(dense) => return add_to_dense(&mut **dense, hashes, write),
-            Self::Sparse(sparse) => sparse,
+            Self::Sparse(sparse) => add_to_sparse(sparse, hashes, write),
         };
-        let mut added = Added::default();
-        hashes.iter().map_while(|&hash| sparse.add(hash, write)).for_each(|e| added.record(e));
-        if added.taken == hashes.len() {
-            return added;
-        }
-        let mut dense = match sparse.to_dense(write) {
-            Ok(dense) => dense,
-            Err(refusal) => return added.refused(refusal),
-        };
-        let mut rest = add_to_dense(&mut *dense, &hashes[added.taken..], write);
-        // The new form is a change that replicas must repeat, so it stays only
-        // if the item that called for it is taken, and counts as that item's.
-        if rest.taken > 0 {
-            rest.changed |= 1;
+        if let Some(dense) = promoted {
             *self = Self::Dense(dense);
         }
-        added.extend(rest);
         added
     }
 }
 
-#[inline]
+/// Also returns the layers that take the sparse form's place, if the items outgrew it.
+fn add_to_sparse(
+    sparse: &mut Sparse,
+    hashes: &[Hash],
+    write: &Write,
+) -> (Added, Option<Box<dyn Structure>>) {
+    let mut added = Added::default();
+    hashes.iter().map_while(|&hash| sparse.add(hash, write)).for_each(|e| added.record(e));
+    if added.taken == hashes.len() {
+        return (added, None);
+    }
+    let mut dense = match sparse.to_dense(write) {
+        Ok(dense) => dense,
+        Err(refusal) => return (added.refused(refusal), None),
+    };
+    let mut rest = add_to_dense(&mut *dense, &hashes[added.taken..], write);
+    // The new form is a change that replicas must repeat, so it stays only
+    // if the item that called for it is taken, and counts as that item's.
+    let promoted = (rest.taken > 0).then_some(dense);
+    rest.changed |= Mask::from(promoted.is_some());
+    added.extend(rest);
+    (added, promoted)
+}
+
+#[inline(always)]
 fn add_to_dense(dense: &mut dyn Structure, hashes: &[Hash], write: &Write) -> Added {
     let added = dense.add(hashes, write);
     let ledger = dense.ledger_mut();

@@ -178,7 +178,7 @@ impl<S: Growing> Chain<S> {
     pub fn extend(&mut self, write: &Write) -> Result<()> {
         let layer = S::successor(self.newest(), self.layers.len(), write.spec)?;
         self.append(layer, 0, write.allowance)?;
-        write.growths.set(write.growths.get() + 1);
+        write.allowance.note_growth();
         Ok(())
     }
 

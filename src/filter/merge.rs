@@ -4,7 +4,6 @@
 //! Sparse filters contribute their hashes, as ordinary adds.
 
 use std::any::Any;
-use std::cell::Cell;
 
 use super::allowance::Allowance;
 use super::bloom::{Lines, unite};
@@ -29,13 +28,7 @@ impl Filter {
         if !chains.is_empty() {
             body = Body::Dense(Box::new(unite(&spec, &chains, allowance)?));
         }
-        let write = Write {
-            spec: &spec,
-            slice: 0,
-            repeat: Repeat::Usual,
-            allowance,
-            growths: &Cell::new(0),
-        };
+        let write = Write { spec: &spec, slice: 0, repeat: Repeat::Usual, allowance };
         for source in sources {
             let Body::Sparse(sparse) = &source.body else { continue };
             match sparse.hashes().find_map(|hash| body.add(&[hash], &write).refusal) {

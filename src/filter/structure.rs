@@ -1,7 +1,6 @@
 //! The interface that every kind of filter implements, in either format.
 
 use std::any::Any;
-use std::cell::Cell;
 
 use super::allowance::{Allowance, Demand};
 use super::chain::{Layer, Layers, Shape};
@@ -37,8 +36,6 @@ pub struct Write<'a> {
     pub slice: u64,
     pub repeat: Repeat,
     pub allowance: &'a dyn Allowance,
-    /// Counts the layers that the add appends for want of room.
-    pub growths: &'a Cell<u64>,
 }
 
 pub const CANNOT_COUNT: Error = Error::Unsuitable(

@@ -62,6 +62,7 @@ pub unsafe fn run_command(
     // SAFETY: both stay valid until the command returns.
     let (context, args) = unsafe { (Context::new(context), Arg::slice(argv, argc)) };
     match guarded(|| handler(&context, args)) {
+        Some(Ok(Reply::Bool(answer))) => context.send_bool(answer),
         Some(Ok(reply)) => context.send(&reply),
         Some(Err(failure)) => context.send(&Reply::Error(failure)),
         None => context

@@ -54,6 +54,10 @@ impl Allowance for Limits<'_> {
         self.enforce(verdict.and_then(|()| self.check_maxmemory(demand)))
     }
 
+    fn note_growth(&self) {
+        metrics::GROWTHS.add(1);
+    }
+
     fn permit_expansion(&self, nth: usize) -> Result<()> {
         self.enforce(if nth as u64 <= CF_MAX_EXPANSIONS.get() {
             Ok(())

@@ -26,14 +26,20 @@ impl Counter {
     }
 }
 
-pub static LOOKUPS: Counter = Counter::new();
-pub static POSITIVES: Counter = Counter::new();
-pub static GROWTHS: Counter = Counter::new();
+static LOOKUPS: Counter = Counter::new();
+static POSITIVES: Counter = Counter::new();
+pub(super) static GROWTHS: Counter = Counter::new();
 pub static REFUSALS: Counter = Counter::new();
 /// Falls on the thread that frees a filter.
 pub(super) static FILTERS: AtomicU64 = AtomicU64::new(0);
 /// What the module holds with no filters.
 static IDLE_BYTES: Counter = Counter::new();
+
+#[inline]
+pub fn note_lookups(items: u64, positives: u64) {
+    LOOKUPS.add(items);
+    POSITIVES.add(positives);
+}
 
 /// Must come last in the load, to see all that the load keeps.
 pub fn register(context: &Context) -> Result<(), String> {

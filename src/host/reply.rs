@@ -79,6 +79,12 @@ impl Context {
         self.flags() & redis_module::raw::REDISMODULE_CTX_FLAGS_RESP3 != 0
     }
 
+    #[inline(always)]
+    pub(super) fn send_bool(&self, value: bool) {
+        // SAFETY: the context is a command's.
+        unsafe { api!(RedisModule_ReplyWithBool)(self.raw(), value.into()) };
+    }
+
     pub(super) fn send(&self, reply: &Reply) {
         let context = self.raw();
         // SAFETY: the context is a command's, and the server copies what it is given.
@@ -93,7 +99,7 @@ impl Context {
                         .unwrap_or_default();
                     api!(RedisModule_ReplyWithError)(context, text.as_ptr());
                 }
-                Reply::Bool(value) => _ = api!(RedisModule_ReplyWithBool)(context, (*value).into()),
+                Reply::Bool(value) => self.send_bool(*value),
                 Reply::FalseOrMinusOne => self.send(&if self.speaks_resp3() {
                     Reply::Bool(false)
                 } else {
@@ -131,8 +137,7 @@ impl Context {
                 }
                 Reply::Bools(answers) => {
                     array(answers.iter().len());
-                    let send = api!(RedisModule_ReplyWithBool);
-                    answers.iter().for_each(|answer| _ = send(context, answer.into()));
+                    answers.iter().for_each(|answer| self.send_bool(answer));
                 }
                 Reply::Bits(answers) => {
                     array(answers.iter().len());

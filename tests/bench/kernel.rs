@@ -16,16 +16,21 @@ type Records = [[u8; 16]];
 trait Subject {
     fn add(&mut self, items: &Records);
     fn count_present(&self, items: &Records) -> u64;
+    fn contains_one(&self, item: &[u8]) -> bool;
 }
 
 impl Subject for Filter {
     fn add(&mut self, items: &Records) {
         let adding = Adding { now: 0, repeat: Repeat::Usual, allowance: &Unlimited };
-        black_box(Filter::add(self, items.iter().map(|item| item.as_slice()), adding));
+        black_box(Filter::add(self, items.iter().map(|item| item.as_slice()), &adding));
     }
 
     fn count_present(&self, items: &Records) -> u64 {
         self.contains(items.iter().map(|item| item.as_slice()), 0).unwrap().positives()
+    }
+
+    fn contains_one(&self, item: &[u8]) -> bool {
+        Filter::contains_one(self, item, 0).unwrap()
     }
 }
 
@@ -35,7 +40,11 @@ impl Subject for fastbloom::BloomFilter {
     }
 
     fn count_present(&self, items: &Records) -> u64 {
-        items.iter().filter(|item| self.contains_hash(xxh3_64(*item))).count() as u64
+        items.iter().filter(|item| self.contains_one(*item)).count() as u64
+    }
+
+    fn contains_one(&self, item: &[u8]) -> bool {
+        self.contains_hash(xxh3_64(item))
     }
 }
 
@@ -49,14 +58,16 @@ fn measure(subject: &mut impl Subject, present: &Records, absent: &Records) -> [
     let (adds, _) = timed(present.len(), &mut || {
         present.chunks(10_000).map(|batch| subject.add(batch)).count() as u64
     });
-    let look_up = |items: &Records, batch| {
+    let look_up = |items: &Records| {
         timed(items.len(), &mut || {
-            items.chunks(batch).map(|batch| subject.count_present(batch)).sum()
+            items.chunks(10_000).map(|batch| subject.count_present(batch)).sum()
         })
     };
     let present = &present[..present.len().min(absent.len())];
-    let ((hits, found), (misses, wrong), (singles, _)) =
-        (look_up(present, 10_000), look_up(absent, 10_000), look_up(present, 1));
+    let ((hits, found), (misses, wrong)) = (look_up(present), look_up(absent));
+    let (singles, _) = timed(present.len(), &mut || {
+        present.iter().filter(|item| subject.contains_one(*item)).count() as u64
+    });
     assert_eq!(found, present.len() as u64, "an item was lost");
     [adds, hits, misses, singles, 100.0 * wrong as f64 / absent.len() as f64]
 }

@@ -1,4 +1,4 @@
-//! Testing an item's bits in one line: portably, or all at once with AVX2.
+//! Testing and setting an item's bits in one line: portably, or all at once with AVX2.
 
 use super::geometry::cell_numbers;
 
@@ -8,6 +8,10 @@ pub type Line = [u8; 64];
 pub trait Kernel: Copy {
     /// Whether the first `count` bits numbered in `cells` are all set.
     fn holds(self, line: &Line, cells: u64, count: u8) -> bool;
+
+    /// Sets those bits, and returns how many were clear. If none were, nothing
+    /// is written, so that a repeat does not dirty a page that a fork shares.
+    fn set(self, line: &mut Line, cells: u64, count: u8) -> u64;
 }
 
 /// A loop that is compiled once for each kernel.
@@ -37,18 +41,6 @@ pub fn kernel_name() -> &'static str {
     "portable"
 }
 
-/// Sets the bits, and returns how many were clear.
-#[inline(always)]
-pub fn set(line: &mut Line, cells: u64, count: u8) -> u64 {
-    let words = line.as_chunks_mut().0;
-    let set_one = |cell: usize| {
-        let word = u64::from_le_bytes(words[cell / 64]);
-        words[cell / 64] = (word | 1 << (cell % 64)).to_le_bytes();
-        !word >> (cell % 64) & 1
-    };
-    cell_numbers(cells, count).map(set_one).sum()
-}
-
 #[derive(Clone, Copy)]
 struct Portable;
 
@@ -58,6 +50,19 @@ impl Kernel for Portable {
         let words = line.as_chunks().0;
         let shifted = |cell: usize| u64::from_le_bytes(words[cell / 64]) >> (cell % 64);
         cell_numbers(cells, count).fold(1, |all, cell| all & shifted(cell)) == 1
+    }
+
+    #[inline(always)]
+    fn set(self, line: &mut Line, cells: u64, count: u8) -> u64 {
+        if self.holds(line, cells, count) {
+            return 0;
+        }
+        let set_one = |cell: usize| {
+            let before = line[cell / 8];
+            line[cell / 8] |= 1 << (cell % 8);
+            u64::from(line[cell / 8] != before)
+        };
+        cell_numbers(cells, count).map(set_one).sum()
     }
 }
 
@@ -114,6 +119,42 @@ mod avx2 {
             };
             !set & ((1 << count) - 1) == 0
         }
+
+        #[inline(always)]
+        fn set(self, line: &mut Line, cells: u64, count: u8) -> u64 {
+            let halves = line.as_mut_ptr().cast::<__m256i>();
+            // SAFETY: `self` proves AVX2, and the two unaligned halves cover `line` exactly.
+            unsafe {
+                let starts =
+                    [_mm256_setr_epi64x(0, 64, 128, 192), _mm256_setr_epi64x(256, 320, 384, 448)];
+                let (mut cells, mut wanted) =
+                    (_mm256_set1_epi64x(cells as i64), [_mm256_setzero_si256(); 2]);
+                for _ in 0..count {
+                    let cell = _mm256_and_si256(cells, _mm256_set1_epi64x(511));
+                    // A shift of 64 or more gives zero, so only the cell's own word gets the bit.
+                    for half in 0..2 {
+                        let bit = _mm256_sllv_epi64(
+                            _mm256_set1_epi64x(1),
+                            _mm256_xor_si256(cell, starts[half]),
+                        );
+                        wanted[half] = _mm256_or_si256(wanted[half], bit);
+                    }
+                    cells = _mm256_srli_epi64::<9>(cells);
+                }
+                let old = [_mm256_loadu_si256(halves), _mm256_loadu_si256(halves.add(1))];
+                let fresh = [
+                    _mm256_andnot_si256(old[0], wanted[0]),
+                    _mm256_andnot_si256(old[1], wanted[1]),
+                ];
+                let words: [u64; 8] = std::mem::transmute(fresh);
+                let filled = words.iter().map(|word| u64::from(word.count_ones())).sum();
+                if filled > 0 {
+                    _mm256_storeu_si256(halves, _mm256_or_si256(old[0], wanted[0]));
+                    _mm256_storeu_si256(halves.add(1), _mm256_or_si256(old[1], wanted[1]));
+                }
+                filled
+            }
+        }
     }
 }
 
@@ -132,13 +173,40 @@ mod tests {
         }
     }
 
+    struct Set<'a>(&'a mut Line, u64, u8);
+
+    impl Job for Set<'_> {
+        type Output = u64;
+
+        #[inline(always)]
+        fn run(self, kernel: impl Kernel) -> u64 {
+            kernel.set(self.0, self.1, self.2)
+        }
+    }
+
+    #[test]
+    fn every_kernel_sets_the_same_bits() {
+        let mut random = fastrand::Rng::with_seed(4);
+        for _ in 0..2000 {
+            let (mut portable, mut best) = ([0; 64], [0; 64]);
+            for _ in 0..200 {
+                let (cells, count) = (random.u64(..), random.u8(1..=7));
+                assert_eq!(
+                    dispatch(Set(&mut best, cells, count)),
+                    Portable.set(&mut portable, cells, count)
+                );
+                assert_eq!(best, portable, "{}", kernel_name());
+            }
+        }
+    }
+
     #[test]
     fn every_kernel_reads_exactly_the_bits_that_were_set() {
         let mut random = fastrand::Rng::with_seed(2);
         for _ in 0..2000 {
             let (cells, count) = (random.u64(..), random.u8(1..=7));
             let mut wanted = [0; 64];
-            let newly_set = set(&mut wanted, cells, count);
+            let newly_set = Portable.set(&mut wanted, cells, count);
             assert_eq!(
                 newly_set,
                 wanted.iter().map(|byte| u64::from(byte.count_ones())).sum::<u64>()

@@ -14,7 +14,7 @@ use std::ops::Range;
 
 pub use bloom::Bits;
 pub use cuckoo::Slots;
-pub use murmur::{bloom_hash, cuckoo_hash};
+pub use murmur::hash;
 
 use super::allowance::Allowance;
 use super::chain::Chain;

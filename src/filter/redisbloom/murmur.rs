@@ -1,6 +1,7 @@
 //! MurmurHash64A, by Austin Appleby's public-domain description, and how each type applies it.
 
 use crate::filter::hash::Hash;
+use crate::filter::spec::{Family, Spec};
 
 const MULTIPLIER: u64 = 0xc6a4_a793_5bd1_e995;
 
@@ -25,16 +26,15 @@ fn murmur(item: &[u8], seed: u64) -> u64 {
     stir(stir(state).wrapping_mul(MULTIPLIER))
 }
 
-/// The first bit, and the step to each further one.
+/// For a Bloom filter, the first bit and the step to each further one.
+/// For a cuckoo filter, the first bucket and the fingerprint.
 #[inline(always)]
-pub fn bloom_hash(item: &[u8]) -> Hash {
-    let start = murmur(item, MULTIPLIER);
-    Hash { low: start, high: murmur(item, start) }
-}
-
-/// The first bucket, and the fingerprint.
-#[inline(always)]
-pub fn cuckoo_hash(item: &[u8]) -> Hash {
-    let hash = murmur(item, 0);
-    Hash { low: hash, high: hash % 255 + 1 }
+pub fn hash(spec: &Spec, item: &[u8]) -> Hash {
+    if spec.kind.family() == Family::Bloom {
+        let start = murmur(item, MULTIPLIER);
+        Hash { low: start, high: murmur(item, start) }
+    } else {
+        let hash = murmur(item, 0);
+        Hash { low: hash, high: hash % 255 + 1 }
+    }
 }
