@@ -1,7 +1,7 @@
 //! A lightly used filter keeps its items' hashes, sorted, and no layers.
 
 use super::bloom::{LIVE_SLICES, SATURATED};
-use super::codec::{Reader, Writer};
+use super::codec::{Reader, Writer, capped_tally};
 use super::error::{Result, validate};
 use super::group::Effect;
 use super::hash::{Hash, TAG_MASK};
@@ -136,7 +136,7 @@ impl Sparse {
         let Ok(at) = self.position(hash) else { return Removal::Absent };
         let copies = self.entries[at].tag();
         self.splice(at..at + 1, (copies > 1).then(|| Entry::new(hash, copies - 1)));
-        self.tally += 1;
+        self.tally = capped_tally(self.tally + 1);
         Removal::Removed
     }
 
@@ -180,7 +180,7 @@ impl Sparse {
     }
 
     pub fn decode(spec: &Spec, reader: &mut Reader) -> Result<Self> {
-        let tally = reader.count()?;
+        let tally = reader.tally()?;
         let len = usize::from(reader.get::<u16>()?);
         validate(suits(spec.kind) && len <= entry_limit(spec), "too many hashes")?;
         let entries: Box<[Entry]> = (0..len)

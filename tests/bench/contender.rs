@@ -3,7 +3,7 @@
 use crate::Settings;
 use crate::client::Client;
 use crate::items::Items;
-use crate::server::{Launch, Server, module_path};
+use crate::server::{Launch, Server, module_path, wait_until};
 use crate::traffic::{Call, send};
 
 /// A set of more items than this would take gigabytes.
@@ -63,6 +63,13 @@ impl Contender {
             throughput: count / waited.as_secs_f64() / 1e6,
             positives,
         }
+    }
+
+    /// `used_memory`, once the buffers of the measuring connections have gone.
+    pub fn settled_memory(&mut self) -> i64 {
+        self.client = self.server.client();
+        wait_until("other clients leave", || self.client.info::<u32>("connected_clients") == 1);
+        self.client.info("used_memory")
     }
 
     fn cpu_seconds(&mut self) -> f64 {

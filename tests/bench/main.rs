@@ -42,15 +42,22 @@ const SECTIONS: [Section; 9] = [
 ];
 
 fn parse() -> Result<(Settings, Vec<Section>), String> {
-    let mut settings = Settings { peer: None, rounds: 7, chart: "target/scale.svg".into() };
+    let mut settings = Settings {
+        peer: None,
+        rounds: 7,
+        chart: server::module_path().with_file_name("scale.svg"),
+    };
     let mut sections = Vec::new();
+    // Cargo has changed directory, but paths are relative to where the user was.
+    let caller = PathBuf::from(std::env::var_os("BENCH_CALLER").unwrap_or_default());
     let mut arguments = std::env::args().skip(1).filter(|argument| argument != "--bench");
     while let Some(argument) = arguments.next() {
         let mut value = || arguments.next().ok_or(format!("{argument} needs a value"));
         match argument.as_str() {
             "--peer" => {
                 settings.peer = Some(
-                    std::fs::canonicalize(value()?).map_err(|error| format!("--peer: {error}"))?,
+                    std::fs::canonicalize(caller.join(value()?))
+                        .map_err(|error| format!("--peer: {error}"))?,
                 )
             }
             "--rounds" => {
@@ -60,7 +67,7 @@ fn parse() -> Result<(Settings, Vec<Section>), String> {
                     .filter(|&n| n > 0)
                     .ok_or("--rounds needs a positive number")?
             }
-            "--chart" => settings.chart = value()?.into(),
+            "--chart" => settings.chart = caller.join(value()?),
             name => sections.push(
                 *SECTIONS
                     .iter()

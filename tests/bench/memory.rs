@@ -35,10 +35,10 @@ pub fn run(settings: &Settings) {
     for (label, reserve, count, [add, check]) in FILTERS {
         eprintln!("Memory: {label}");
         let measure = |mut contender: Contender| {
-            let before = settled_memory(&mut contender, [add, check]);
+            let before = idle_memory(&mut contender, [add, check]);
             contender.reset(reserve);
             contender.measure(add, CALL, &Items::ids(0..count));
-            let bits = (contender.client.data_memory() - before) as f64 * 8.0 / count as f64;
+            let bits = (contender.settled_memory() - before) as f64 * 8.0 / count as f64;
             (
                 bits,
                 contender.measure(check, CALL, &Items::ids(0..PROBES).absent()).positives as f64
@@ -58,23 +58,23 @@ pub fn run(settings: &Settings) {
 }
 
 /// The server allocates a latency histogram at each command's first use.
-fn settled_memory(contender: &mut Contender, commands: [&str; 2]) -> i64 {
+fn idle_memory(contender: &mut Contender, commands: [&str; 2]) -> i64 {
     contender.client.run("CONFIG SET latency-tracking no slowlog-log-slower-than -1");
     commands.iter().for_each(|command| _ = contender.measure(command, CALL, &Items::ids(0..1000)));
     contender.reset("");
-    contender.client.data_memory()
+    contender.settled_memory()
 }
 
 fn small_filters(settings: &Settings) {
     const KEYS: u64 = 100_000;
     let bytes_a_key = |mut contender: Contender| {
-        let before = settled_memory(&mut contender, BLOOM);
+        let before = idle_memory(&mut contender, BLOOM);
         let add =
             if contender.is_set { "SADD user:{}" } else { "BF.INSERT user:{} CAPACITY 1000 ITEMS" };
         for user in 0..KEYS {
             contender.client.run(&format!("{} a b c d e", add.replace("{}", &user.to_string())));
         }
-        (contender.client.data_memory() - before) as f64 / KEYS as f64
+        (contender.settled_memory() - before) as f64 / KEYS as f64
     };
     heading("A filter for each user", &["Keys", "Bytes a key", settings.rival_name()]);
     let both = [

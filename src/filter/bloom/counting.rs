@@ -128,7 +128,7 @@ impl Stored for Counters {
     }
 
     fn decode(_: &Spec, _: Option<&Self>, reader: &mut Reader) -> Result<Self> {
-        Ok(Self { lines: Lines::read_from(reader)?, saturated: reader.count()? })
+        Ok(Self { lines: Lines::read_from(reader)?, saturated: reader.tally()? })
     }
 }
 

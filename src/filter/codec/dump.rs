@@ -86,9 +86,7 @@ impl Filter {
             (Format::Native, Some(cursor)) if cursor.stamp == stamp(&self.spec, dense) => {
                 cursor.number * CHUNK_BYTES
             }
-            (Format::RedisBloom, None)
-                if ledger.scanned_at.get().is_none_or(|at| at == ledger.history) =>
-            {
+            (Format::RedisBloom, None) if ledger.scanned_at.get() == Some(ledger.history) => {
                 cursor - 1
             }
             _ => return Err(Error::ScanInterrupted),

@@ -121,16 +121,16 @@ pub fn write_chain<S: Stored>(chain: &Chain<S>, out: &mut Vec<u8>) {
 
 pub fn read_chain<S: Stored>(spec: &Spec, reader: &mut Reader) -> Result<Chain<S>> {
     let mut chain = Chain::<S>::of(Vec::new());
-    (chain.ledger.deletes, chain.ledger.history) = (reader.count()?, reader.get()?);
+    (chain.ledger.deletes, chain.ledger.history) = (reader.tally()?, reader.get()?);
     let depth = usize::from(reader.get::<u16>()?);
     validate((1..=MAX_LAYERS).contains(&depth), "the number of layers is out of range")?;
     for _ in 0..depth {
         let plan = Plan { capacity: reader.count()?, error: reader.get()?, spare: reader.get()? };
         let rates_fit = plan.error > 0.0 && plan.spare >= 0.0 && plan.error + plan.spare < 1.0;
         validate(plan.capacity > 0 && rates_fit, "a layer's plan is impossible")?;
-        let (load, items, fill) = (reader.count()?, reader.count()?, reader.count()?);
+        let (load, items, fill) = (reader.tally()?, reader.tally()?, reader.tally()?);
         let shape = S::decode(spec, chain.layers.last().map(|layer| &layer.shape), reader)?;
-        validate(fill <= shape.cells(), "a layer is fuller than it is large")?;
+        let fill = fill.min(shape.cells());
         chain.layers.push(Layer { load, items, fill, ..Layer::planned(plan, shape) });
     }
     chain.layers.shrink_to_fit();
@@ -153,12 +153,10 @@ impl Filter {
         copy.ledger_mut().missing.clone_from(&source.ledger().missing);
         for (index, original) in source.layers().enumerate() {
             let layer = copy.layer_mut(index);
-            layer.fill = original.fill;
-            layer
-                .pages
-                .iter_mut()
-                .zip(original.pages.iter())
-                .for_each(|(to, from)| to.copy_from_slice(from));
+            for (page, source) in layer.pages.iter_mut().zip(original.pages.iter()) {
+                page.copy_from_slice(source);
+                layer.fill += layer.shape.unstated_fill(source);
+            }
         }
         Ok(Self { spec: self.spec, body: Body::Dense(copy) })
     }

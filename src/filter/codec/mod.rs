@@ -13,4 +13,4 @@ mod wire;
 pub use dump::Chunk;
 pub use header::{Stored, read_chain, write_chain};
 pub use rdb::{Sink, Source, StoredType};
-pub use wire::{Reader, Writer, checked_count};
+pub use wire::{Reader, Writer, capped_tally, checked_count};

@@ -48,6 +48,10 @@ impl Reader<'_> {
         checked_count(self.get()?)
     }
 
+    pub fn tally(&mut self) -> Result<u64> {
+        self.get().map(capped_tally)
+    }
+
     pub fn flag(&mut self) -> Result<bool> {
         let byte: u8 = self.get()?;
         validate(byte <= 1, "a flag is neither 0 nor 1")?;
@@ -59,10 +63,19 @@ impl Reader<'_> {
     }
 }
 
-/// Refuses a count so large that later sums could overflow.
+/// Far beyond any real filter, and small enough that sums cannot overflow.
+const LARGEST_COUNT: u64 = (1 << 56) - 1;
+
+/// Refuses an impossible size.
 pub fn checked_count(count: u64) -> Result<u64> {
-    validate(count < 1 << 56, "a count is impossibly large")?;
+    validate(count <= LARGEST_COUNT, "a count is impossibly large")?;
     Ok(count)
+}
+
+/// A number that writes go on raising is capped, not refused: otherwise a forged
+/// one at the bound would cross it, and the next save could not be loaded.
+pub fn capped_tally(tally: u64) -> u64 {
+    tally.min(LARGEST_COUNT)
 }
 
 /// Seeded with where the bytes belong, so that it also catches bytes in the wrong place.

@@ -7,7 +7,7 @@ use arrayvec::ArrayVec;
 use super::bucket::{BucketCodec, WIDEST_FINGERPRINT};
 use super::layout::{Entry, Layout, MOST_SPLIT_BITS};
 use crate::filter::chain::{Growing, Layer, Reading, Shape};
-use crate::filter::codec::{Reader, Stored, Writer};
+use crate::filter::codec::{Reader, Stored, Writer, capped_tally};
 use crate::filter::error::{Error, Result, validate};
 use crate::filter::group::{GROUP, Mask, members};
 use crate::filter::growth::Plan;
@@ -117,8 +117,8 @@ impl Layer<Table> {
     /// Counts further copies of an entry that the table holds. They take no room.
     pub fn add_to_counter(&mut self, entry: Entry, copies: u64) {
         let counter = self.shape.counters.entry(self.shape.layout.canonical(entry)).or_default();
-        *counter = counter.saturating_add(copies);
-        self.items = self.items.saturating_add(copies);
+        *counter = capped_tally(*counter + copies);
+        self.items = capped_tally(self.items + copies);
     }
 
     pub fn take_in(&mut self, entry: Entry, copies: u64) {
@@ -305,7 +305,7 @@ impl Stored for Table {
         let mut counters = BTreeMap::new();
         for _ in 0..reader.count()? {
             let (entry, copies) =
-                (Entry { bucket: reader.get()?, fingerprint: reader.get()? }, reader.count()?);
+                (Entry { bucket: reader.get()?, fingerprint: reader.get()? }, reader.tally()?);
             let in_order = counters.last_key_value().is_none_or(|(&last, _)| last < entry);
             let sound =
                 copies > 0 && in_order && layout.admits(entry) && layout.canonical(entry) == entry;

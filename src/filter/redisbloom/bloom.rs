@@ -1,7 +1,7 @@
 //! RedisBloom's Bloom filter: a textbook bit array for each layer, probed at `a + i·b`.
 
 use bitvec::prelude::*;
-use libm::{ceil, floor, log, log1p, log2, pow};
+use libm::{ceil, floor, log1p, log2, pow};
 
 use super::bloom_codec;
 use crate::filter::chain::{Chain, Growing, Layer, Reading, Shape};
@@ -43,7 +43,9 @@ impl Bits {
         if error <= 0.0 {
             return Err(Error::TooManyLayers);
         }
-        let bits_per_item = -log(error) / LN_2_SQUARED;
+        // This is stored. A correctly rounded logarithm is the same on every
+        // platform and agrees with RedisBloom's; `libm`'s is one bit off at 0.01.
+        let bits_per_item = -pxfm::f_log(error) / LN_2_SQUARED;
         let needed = capacity as f64 * bits_per_item;
         // Beyond any memory limit, but safe to compute with.
         let mut bits = (needed as u64).clamp(1, 1 << 61);

@@ -4,7 +4,7 @@ use super::bloom::Bits;
 use super::{Decoded, narrowed};
 use crate::filter::allowance::{Allowance, Demand};
 use crate::filter::chain::{Chain, Layer};
-use crate::filter::codec::{Reader, Sink, Source, Writer, checked_count};
+use crate::filter::codec::{Reader, Sink, Source, Writer, capped_tally, checked_count};
 use crate::filter::error::{Error, Result, validate};
 use crate::filter::growth::{MAX_LAYERS, Plan};
 use crate::filter::spec::{Kind, LOOSEST_ERROR, Spec};
@@ -59,7 +59,8 @@ impl Preamble {
             "the number of layers is out of range",
         )?;
         let chain = Chain::of((0..self.layers).map(|_| next_layer()).collect::<Result<_>>()?);
-        validate(self.items == total_items(&chain), "the layers' counts do not add up")?;
+        let adds_up = capped_tally(self.items) == capped_tally(total_items(&chain));
+        validate(adds_up, "the layers' counts do not add up")?;
 
         let stored_expansion = narrowed(self.expansion.into())?;
         let first = chain.layers[0].plan;
@@ -97,7 +98,8 @@ fn checked_layer(capacity: u64, error: f64, items: u64, shape: Bits) -> Result<L
         "a layer's plan is impossible",
     )?;
     let plan = Plan { capacity: checked_count(capacity)?, error, spare: 0.0 };
-    Ok(Layer { load: checked_count(items)?, items, ..Layer::planned(plan, shape) })
+    let items = capped_tally(items);
+    Ok(Layer { load: items, items, ..Layer::planned(plan, shape) })
 }
 
 pub fn is_header_length(len: usize) -> bool {

@@ -4,7 +4,7 @@ use super::cuckoo::{Slots, spec_of};
 use super::{Decoded, narrowed};
 use crate::filter::allowance::{Allowance, Demand, MAX_BYTES};
 use crate::filter::chain::{Chain, Growing};
-use crate::filter::codec::{Reader, Sink, Source, Writer, checked_count};
+use crate::filter::codec::{Reader, Sink, Source, Writer, capped_tally};
 use crate::filter::error::{Error, Result, validate};
 use crate::filter::growth::MAX_LAYERS;
 use crate::filter::spec::{Buckets, Spec};
@@ -51,8 +51,8 @@ impl Header {
             validate(chain.newest().pages.len() <= MAX_BYTES, "a table is impossibly large")?;
             chain.layers.push(Slots::successor(chain.newest(), index, &spec)?);
         }
-        chain.layers[0].items = checked_count(self.items)?;
-        chain.ledger.deletes = checked_count(self.deletes)?;
+        chain.layers[0].items = capped_tally(self.items);
+        chain.ledger.deletes = capped_tally(self.deletes);
         Ok((spec, chain))
     }
 }
