@@ -93,13 +93,6 @@ impl Client {
         T::from_redis_value_ref(&self.get::<HashMap<String, Value>>(line)[field]).unwrap()
     }
 
-    /// `used_memory`, less the buffers of clients, which come and go.
-    pub fn data_memory(&mut self) -> i64 {
-        let info: redis::InfoDict = self.get("INFO memory");
-        let field = |name| info.get::<i64>(name).unwrap();
-        field("used_memory") - field("mem_clients_normal")
-    }
-
     #[track_caller]
     pub fn scan_dump(&mut self, family: &str, key: &str) -> Chunks {
         let mut chunks = Chunks::new();

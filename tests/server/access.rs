@@ -1,0 +1,121 @@
+//! What the server knows about our commands: keys, permissions and documentation.
+
+use std::collections::HashMap;
+
+use redis::Value;
+
+use crate::harness::*;
+
+const READS: [&str; 16] = [
+    "BF.EXISTS # a",
+    "BF.MEXISTS # a",
+    "BF.PEXISTS # LINES a",
+    "BF.GUARD # a",
+    "BF.COUNT # a",
+    "BF.CARD #",
+    "BF.INFO #",
+    "BF.STATS #",
+    "BF.DEBUG #",
+    "BF.SCANDUMP # 0",
+    "CF.EXISTS # a",
+    "CF.MEXISTS # a",
+    "CF.COUNT # a",
+    "CF.INFO #",
+    "CF.STATS #",
+    "CF.SCANDUMP # 0",
+];
+const WRITES: [&str; 20] = [
+    "BF.RESERVE # 0.1 9",
+    "BF.INITBYDIM # 9 1",
+    "BF.ADD # a",
+    "BF.MADD # a",
+    "BF.INSERT # ITEMS a",
+    "BF.PADD # LINES a",
+    "BF.DEL # a",
+    "BF.CLEAR #",
+    "BF.MERGE # #",
+    "BF.LOADCHUNK # 1 x",
+    "CF.RESERVE # 9",
+    "CF.ADD # a",
+    "CF.ADDNX # a",
+    "CF.INSERT # ITEMS a",
+    "CF.INSERTNX # ITEMS a",
+    "CF.DEL # a",
+    "CF.MDEL # a",
+    "CF.CLEAR #",
+    "CF.COMPACT #",
+    "CF.LOADCHUNK # 1 x",
+];
+
+fn user(server: &Server, rules: &str) -> impl FnMut(&str) -> bool + use<> {
+    let mut client = server.client();
+    client.run(&format!("ACL SETUSER someone reset on nopass {rules}"));
+    client.run("AUTH someone any");
+    move |line| {
+        !client.attempt::<Value>(line, None::<&str>).is_err_and(|error| error.starts_with("NOPERM"))
+    }
+}
+
+#[test]
+fn key_permissions_tell_reads_from_writes() {
+    let server = Server::start();
+    let mut may = user(&server, "+@all %R~readable ~writable");
+    for (lines, reads) in [(&READS[..], true), (&WRITES[..], false)] {
+        for line in lines {
+            assert_eq!(
+                ["secret", "readable", "writable"].map(|key| may(&line.replace('#', key))),
+                [false, reads, true],
+                "{line}"
+            );
+        }
+    }
+    assert!(may("BF.GUARD readable secret readable") && !may("BF.GUARD readable a secret"));
+    assert!(may("BF.MERGE writable readable") && !may("BF.MERGE writable readable secret"));
+    assert!(may("BF.CALC ITEMS 5 BITS 50"));
+}
+
+#[test]
+fn categories_cover_the_commands_where_the_server_has_them() {
+    let server = Server::start();
+    if server.client().is_redis_7() {
+        return server.client().refuses("ACL CAT bloom", "Unknown category");
+    }
+    for (rule, prefix, reads, writes) in [
+        ("+@bloom", "BF", true, true),
+        ("+@cuckoo", "CF", true, true),
+        ("+@read", "", true, false),
+        ("+@write", "", false, true),
+    ] {
+        let mut may = user(&server, &format!("~* {rule}"));
+        for (lines, allowed) in [(&READS[..], reads), (&WRITES[..], writes)] {
+            lines.iter().for_each(|line| {
+                assert_eq!(may(line), allowed && line.starts_with(prefix), "{rule}: {line}")
+            });
+        }
+    }
+}
+
+#[test]
+fn a_server_over_maxmemory_still_reads_and_deletes() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.run("CF.INSERT k ITEMS a b");
+    client.run("CONFIG SET maxmemory 1");
+    client.refuses("CF.ADD k c", "OOM");
+    assert_eq!([client.int("CF.DEL k a"), client.int("CF.EXISTS k b")], [1, 1]);
+}
+
+#[test]
+fn every_command_describes_itself() {
+    let server = Server::start();
+    let mut client = server.client();
+    let names: Vec<String> = client.get("COMMAND LIST FILTERBY MODULE bf");
+    let docs: HashMap<String, HashMap<String, Value>> = client.with("COMMAND DOCS", &names);
+    assert_eq!(docs.len(), READS.len() + WRITES.len() + ["BF.CALC", "CF.DEBUG"].len());
+    for (name, fields) in docs {
+        assert!(
+            ["summary", "complexity", "arguments"].iter().all(|field| fields.contains_key(*field)),
+            "{name}"
+        );
+    }
+}

@@ -1,0 +1,94 @@
+//! The recipes, and the helpers of redis-py and node-redis. `scripts/test` supplies those.
+
+use std::env;
+use std::process::Command;
+
+use crate::harness::*;
+
+fn output(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// What a Python program prints under each protocol.
+fn python(program: &str, server: &Server) -> [String; 2] {
+    [2, 3].map(|protocol| {
+        let url = format!("redis://127.0.0.1:{}?protocol={protocol}", server.port);
+        let python = env::var_os("PYTHON").expect("run these tests through scripts/test");
+        server.client().run("FLUSHALL");
+        output(Command::new(python).arg(project_path(program)).env("REDIS_URL", url))
+    })
+}
+
+/// The first number after `label`.
+fn figure(printed: &str, label: &str) -> u64 {
+    printed.split_once(label).unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
+}
+
+#[test]
+fn redis_py_helpers_work() {
+    assert_eq!(python("tests/clients/redis_py.py", &Server::start()), ["ok\n"; 2]);
+}
+
+#[test]
+fn node_redis_helpers_work() {
+    for protocol in ["2", "3"] {
+        let server = Server::start();
+        let url = format!("redis://127.0.0.1:{}", server.port);
+        assert_eq!(
+            output(
+                Command::new("node")
+                    .arg(project_path("tests/clients/node_redis.cjs"))
+                    .args([&url, protocol])
+            ),
+            "ok\n"
+        );
+    }
+}
+
+#[test]
+fn the_crawl_fetches_each_page_once() {
+    assert_eq!(
+        python("docs/recipes/crawl.py", &Server::start()),
+        ["first crawl: 5 pages\nsecond crawl: 0 pages\n"; 2]
+    );
+}
+
+#[test]
+fn the_guard_saves_queries_and_loses_no_row() {
+    for printed in python("docs/recipes/database_guard.py", &Server::start()) {
+        assert_eq!(figure(&printed, "rows lost while rebuilding:"), 0);
+        assert!(figure(&printed, "queries saved:") >= 4950, "{printed}");
+        assert!(printed.ends_with("with the filter evicted: b'USER7'\n"), "{printed}");
+    }
+}
+
+#[test]
+fn recommendations_never_repeat() {
+    for printed in python("docs/recipes/recommendations.py", &Server::start()) {
+        let visits = "visit 1: ['drama', 'comedy']\nvisit 2: ['western', 'musical']\nvisit 3: ['thriller']\nvisit 4: []\n";
+        assert!(
+            printed.starts_with(visits)
+                && printed.ends_with("after a reset: ['drama', 'comedy']\n"),
+            "{printed}"
+        );
+        assert!(figure(&printed, "bytes:") < 240);
+    }
+}
+
+#[test]
+fn the_new_blocklist_replaces_the_old() {
+    let expected = "loaded 2 domains\ncdn.malware.example: blocked\nphishing.example: blocked\nreformed.example: allowed\n";
+    assert_eq!(python("docs/recipes/blocklist.py", &Server::start()), [expected; 2]);
+}
+
+#[test]
+fn the_sharded_filter_spans_the_cluster_and_keeps_its_promises() {
+    let cluster = Cluster::start();
+    for printed in python("docs/recipes/sharded.py", &cluster.nodes[0]) {
+        assert_eq!(figure(&printed, "known ids lost:"), 0);
+        assert!((1..=2000).contains(&figure(&printed, "let through:")), "{printed}");
+    }
+    assert!(cluster.nodes.iter().all(|node| node.client().int("DBSIZE") > 0));
+}

@@ -1,0 +1,86 @@
+//! The docs cover every command and setting, and their examples give the replies shown.
+
+use std::collections::HashMap;
+use std::fs;
+
+use redis::Value;
+
+use crate::harness::*;
+
+const PROMPT: &str = "127.0.0.1:6379> ";
+
+fn page(name: &str) -> String {
+    fs::read_to_string(project_path(name)).unwrap()
+}
+
+#[test]
+fn every_command_and_setting_is_documented() {
+    let server = Server::start();
+    let mut client = server.client();
+    let (commands, operations) = (page("docs/commands.md"), page("docs/operations.md"));
+    let names: Vec<String> = client.get("COMMAND LIST FILTERBY MODULE bf");
+    for name in &names {
+        assert!(commands.contains(&format!("| `{} ", name.to_uppercase())), "{name} has no row");
+    }
+    let settings: HashMap<String, String> = client.get("CONFIG GET bf.*");
+    for name in settings.keys() {
+        assert!(operations.contains(&format!("| `{}` ", &name[3..])), "{name} has no row");
+    }
+    assert!(names.len() > 30 && settings.len() > 10);
+}
+
+/// The reply as redis-cli prints it, for one level of nesting.
+fn rendered(reply: &Value) -> String {
+    match reply {
+        Value::Okay => "OK".to_owned(),
+        Value::Nil => "(nil)".to_owned(),
+        Value::Int(number) => format!("(integer) {number}"),
+        Value::SimpleString(text) => text.clone(),
+        Value::BulkString(bytes) => format!("\"{}\"", bytes.escape_ascii()),
+        Value::ServerError(error) => {
+            format!("(error) {} {}", error.code(), error.details().unwrap_or_default())
+        }
+        Value::Array(replies) => {
+            let width = replies.len().to_string().len();
+            let lines: Vec<_> = replies
+                .iter()
+                .zip(1..)
+                .map(|(reply, number)| format!("{number:width$}) {}", rendered(reply)))
+                .collect();
+            lines.join("\n")
+        }
+        other => panic!("no example should show {other:?}"),
+    }
+}
+
+#[test]
+fn the_examples_give_the_replies_shown() {
+    let mut pages = vec![project_path("README.md"), project_path("docs/recipes/README.md")];
+    pages.extend(fs::read_dir(project_path("docs")).unwrap().map(|entry| entry.unwrap().path()));
+    let server = Server::start();
+    let mut client = server.client();
+    let mut checked = 0;
+    for path in
+        pages.iter().filter(|path| path.extension().is_some_and(|extension| extension == "md"))
+    {
+        // Each block starts from an empty server.
+        for block in fs::read_to_string(path).unwrap().split("```").skip(1).step_by(2) {
+            client.run("FLUSHALL");
+            for example in block.split(PROMPT).skip(1) {
+                let (line, shown) = example.split_once('\n').unwrap();
+                let words: Vec<_> = line
+                    .split(' ')
+                    .map(|word| word.trim_matches('"').replace("\\n", "\n"))
+                    .collect();
+                assert_eq!(
+                    rendered(&client.raw("", words)),
+                    shown.trim_end(),
+                    "{}: {line}",
+                    path.display()
+                );
+                checked += 1;
+            }
+        }
+    }
+    assert!(checked > 20, "{checked}");
+}

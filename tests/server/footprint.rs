@@ -1,0 +1,145 @@
+//! How much memory filters take, by the server's own count.
+
+use std::fs;
+
+use crate::harness::*;
+
+/// Nothing but data then moves `used_memory`.
+const QUIET: &str = "latency-tracking no\nslowlog-log-slower-than -1";
+
+/// The data's bytes, once the last large request's buffer has gone with its connection.
+fn settled_memory(server: &Server) -> i64 {
+    let mut client = server.client();
+    wait_until("other clients leave", || client.info::<u32>("connected_clients") == 1);
+    client.info("used_memory")
+}
+
+fn bits_an_item(reserve: &str, count: u64) -> f64 {
+    let server = Server::with(QUIET);
+    let before = settled_memory(&server);
+    {
+        let mut client = server.client();
+        client.run(reserve);
+        (0..count)
+            .step_by(1_000_000)
+            .for_each(|start| _ = client.add_records("k", start..start + 1_000_000));
+    }
+    (settled_memory(&server) - before) as f64 * 8.0 / count as f64
+}
+
+#[test]
+fn large_filters_are_near_the_textbook_size() {
+    let textbook = |rate: f64| -rate.ln() / 2f64.ln().powi(2);
+    for (reserve, count, most) in [
+        ("BF.RESERVE k 0.01 20000000 NONSCALING", 20_000_000, 1.06 * textbook(0.01)),
+        ("BF.RESERVE k 0.000001 20000000 NONSCALING", 20_000_000, 1.06 * textbook(1e-6)),
+        ("BF.RESERVE k 0.01 20000000", 20_000_000, 11.2),
+        ("BF.RESERVE k 0.01 100", 1_000_000, 39.0),
+        ("BF.RESERVE k 0.01 2000000 COUNTING", 2_000_000, 4.4 * 10.9),
+    ] {
+        let bits = bits_an_item(reserve, count);
+        assert!((9.0..=most).contains(&bits), "{reserve}: {bits}");
+    }
+}
+
+#[test]
+fn a_lightly_used_filter_costs_little_whatever_its_capacity() {
+    const KEYS: i64 = 100_000;
+    let server = Server::with(QUIET);
+    let before = settled_memory(&server);
+    {
+        let mut client = server.client();
+        for thousand in 0..KEYS / 1000 {
+            let mut pipeline = redis::pipe();
+            for key in items("user", thousand as u64 * 1000..(thousand as u64 + 1) * 1000) {
+                pipeline.add_command(command(
+                    &format!("BF.INSERT {key} CAPACITY 1000 ITEMS a b c d"),
+                    key,
+                ));
+            }
+            pipeline.exec(&mut client.0).unwrap();
+        }
+    }
+    // The keyspace's old table stays until its rehash ends.
+    wait_until("100,000 keys take 240 bytes each", || {
+        settled_memory(&server) - before <= 240 * KEYS
+    });
+    let mut client = server.client();
+    for kind in [BLOOM, COUNTING, WINDOW, CUCKOO] {
+        client.run(&kind.reserve(kind.name, 1_000_000_000));
+        kind.add(&mut client, kind.name, items("item", 0..5));
+        assert!(client.int(&format!("MEMORY USAGE {}", kind.name)) < 240);
+    }
+}
+
+#[test]
+fn leaving_the_sparse_form_changes_no_answer_or_count() {
+    let server = Server::start();
+    let mut client = server.client();
+    for kind in [BLOOM, COUNTING, WINDOW, CUCKOO] {
+        let (key, all) = (kind.name, items("item", 0..1100));
+        client.run(&kind.reserve(key, 1_000_000));
+        let mut sizes = Vec::new();
+        for (done, item) in all.iter().enumerate() {
+            assert_eq!(client.int(&format!("{}.ADD {key} {item}", kind.family)), 1);
+            let stats = format!("{}.STATS {key}", kind.family);
+            assert_eq!(
+                ["items", "capacity", "layers"].map(|field| client.field::<usize>(&stats, field)),
+                [done + 1, 1_000_000, 1]
+            );
+            sizes.push(client.field::<u64>(&stats, "bytes"));
+        }
+        assert!(sizes[1000] < 20_000 && sizes[1099] > 400_000, "{kind:?}");
+        kind.assert_holds(&mut client, key, &all);
+    }
+}
+
+#[test]
+fn memory_usage_is_true_and_memory_comes_back() {
+    let server = Server::with(QUIET);
+    Sample::create_all(&mut server.client());
+    server.client().run("FLUSHALL SYNC");
+    let start = settled_memory(&server);
+    for kind in KINDS.iter().chain(&KINDS) {
+        server.client().run(&kind.reserve("k", 5_000_000));
+        kind.add(&mut server.client(), "k", items("item", 0..2000));
+        let truth = (settled_memory(&server) - start) as f64;
+        for reported in [server.client().int("MEMORY USAGE k"), server.client().info("bf_bytes")] {
+            assert!(
+                (reported as f64 / truth - 1.0).abs() < 0.05,
+                "{kind:?}: {reported} against {truth}"
+            );
+        }
+        Sample::create_all(&mut server.client());
+        server.client().run("DEBUG RELOAD");
+        server.client().run("FLUSHALL SYNC");
+        assert_eq!(
+            [server.client().info::<u64>("bf_bytes"), server.client().info("bf_filters")],
+            [0, 0]
+        );
+        assert!(settled_memory(&server) - start < 100_000);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn saving_and_loading_a_gibibyte_needs_no_second_copy() {
+    let peak = |server: &Server| {
+        let status = fs::read_to_string(format!("/proc/{}/status", server.process_id())).unwrap();
+        let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0
+    };
+    let mut server = Server::start();
+    let mut client = server.client();
+    client.run("BF.RESERVE k 0.01 800000000");
+    client.add_records("k", 0..2_000_000);
+    let size = client.bloom_info("k", "SIZE") as f64;
+    assert!(size > f64::from(1 << 30));
+    client.run("SAVE");
+    assert!((0.95..1.1).contains(&(peak(&server) / size)), "{}", peak(&server) / size);
+    let mut client = server.restart();
+    assert!((0.95..1.1).contains(&(peak(&server) / size)), "{}", peak(&server) / size);
+    assert_eq!(client.count_records("k", 0..2_000_000), 2_000_000);
+    client.run("UNLINK k");
+    wait_until("another thread has freed it", || client.info::<u64>("lazyfreed_objects") == 1);
+}

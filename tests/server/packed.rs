@@ -1,0 +1,100 @@
+//! Many items in one argument.
+
+use crate::harness::*;
+
+#[test]
+fn a_file_gives_the_same_filter_however_it_was_saved() {
+    let server = Server::start();
+    let mut client = server.client();
+    let domains = items("domain", 0..500);
+    client.with::<()>("BF.INSERT expected CAPACITY 500 ITEMS", &domains);
+    let clean = domains.join("\n") + "\n";
+    for file in [
+        &clean,
+        clean.trim_end(),
+        &clean.replace('\n', "\r\n"),
+        &format!("\u{feff}{clean}"),
+        &format!("\u{feff}\r\n\n{}", clean.replace('\n', "\n\r\n")),
+    ] {
+        client.run("DEL k");
+        assert_eq!(client.with::<i64>("BF.PADD k LINES", file), client.int("BF.CARD expected"));
+        assert_eq!(client.digest("k"), client.digest("expected"));
+        assert_eq!(client.with::<String>("BF.PEXISTS k LINES REPLY ITEMS", file), clean);
+    }
+}
+
+#[test]
+fn replies_come_as_a_count_bits_or_items() {
+    let server = Server::start();
+    let mut client = server.client();
+    let mut ask = |line: &str, data: &str| client.with::<Vec<u8>>(line, data);
+    assert_eq!(ask("BF.PADD k LINES REPLY ITEMS", "aa\r\nbb\naa\n"), b"aa\nbb\n");
+    assert_eq!(ask("BF.PADD k WIDTH 2 REPLY BITS", "aaccbbdd"), [0b0101_0000]);
+    assert_eq!(
+        ask("BF.PEXISTS k LINES", "aa\n\nzz\nbb\n1\n2\n3\n4\ndd"),
+        [0b1001_0000, 0b1000_0000]
+    );
+    assert_eq!(ask("bf.pexists k reply items width 2", "zzddyyaa"), b"ddaa");
+    assert_eq!(ask("BF.PEXISTS missing WIDTH 1", "123456789"), [0, 0]);
+    assert_eq!(ask("BF.PEXISTS k LINES", ""), b"");
+    client.run("BF.MADD k x");
+    client.with::<()>("BF.ADD k", "");
+    assert_eq!(client.with::<i64>("BF.PEXISTS k LINES REPLY COUNT", "\n\nx\n"), 1);
+}
+
+#[test]
+fn a_record_of_any_width_is_the_same_item_as_an_argument() {
+    let server = Server::start();
+    let mut client = server.client();
+    let mut random = fastrand::Rng::with_seed(10);
+    for (kind, width) in [BLOOM, REDIS_BLOOM]
+        .into_iter()
+        .flat_map(|kind| [3, 8, 16, 17, 300].map(|width| (kind, width)))
+    {
+        let data: Vec<u8> = (0..width * 200).map(|_| random.u8(..)).collect();
+        let all: Vec<_> = data.chunks(width).collect();
+        client.run("DEL k");
+        client.run(&kind.reserve("k", 100));
+        kind.add(&mut client, "k", all.iter().step_by(3).copied().collect::<Vec<_>>());
+        let bitmap: Vec<u8> = client.with(&format!("BF.PEXISTS k WIDTH {width}"), &data);
+        let bits: Vec<_> = (0..200).map(|index| bitmap[index / 8] << (index % 8) >= 0x80).collect();
+        assert_eq!((bitmap.len(), bits), (25, kind.answers(&mut client, "k", &all)));
+    }
+}
+
+#[test]
+fn bad_data_is_refused_whole() {
+    let server = Server::start();
+    let mut client = server.client();
+    for (options, data, cause) in [
+        ("WIDTH 4", &b"123456"[..], "6 bytes, which is not a multiple of WIDTH 4"),
+        ("WIDTH 0", b"", "WIDTH must be"),
+        ("LINES", b"\xff\xfea\0\n\0", "UTF-16"),
+        ("LINES", b"\xfe\xff\0a\0\n", "UTF-16"),
+        ("LINES WIDTH 1", b"a", "either LINES or WIDTH"),
+        ("REPLY BITS", b"a", "either LINES or WIDTH"),
+        ("LINES REPLY", b"a", "REPLY must be"),
+        ("LINES CAPACITY 5", b"a", "unknown option"),
+        ("WIDTH 1", &vec![b'a'; 20_000_001], "at most 20000000"),
+        ("LINES", &vec![b'\n'; 20_000_001], "at most 20000000"),
+    ] {
+        client.refuses_with(&format!("BF.PADD k {options}"), data, cause);
+        client.refuses_with(&format!("BF.PEXISTS k {options}"), data, cause);
+    }
+    client.refuses("BF.PADD k LINES NOCREATE a", "not found");
+    assert_eq!(client.int("DBSIZE"), 0);
+}
+
+#[test]
+fn ten_million_items_go_in_one_call_with_no_copy_of_each() {
+    let server = Server::start();
+    let mut client = server.client();
+    assert!(client.add_records("k", 0..10_000_000) > 9_900_000);
+    assert_eq!(
+        [client.bloom_info("k", "FILTERS"), client.bloom_info("k", "CAPACITY")],
+        [1, 10_000_000]
+    );
+    assert_eq!(client.count_records("k", 0..10_000_000), 10_000_000);
+    // The server's buffers for the 80 MB of data, and the filter.
+    assert!(client.info::<u64>("used_memory_peak") < 220_000_000);
+}

@@ -1,0 +1,76 @@
+//! Filters come back the same from RDB, AOF and DUMP, and from every released format.
+
+use crate::harness::*;
+
+/// Settings that would give other filters, or none, if a load looked at them.
+pub const CONTRARY: &str = "bf.bf-expansion-factor 7\nbf.bf-initial-size 3\nbf.bf-error-rate 0.2\nbf.bf-max-size 1024\n\
+    bf.cf-initial-size 4\nbf.cf-bucket-size 1\nbf.cf-max-iterations 1\nbf.cf-expansion-factor 0\nbf.cf-max-expansions 1\nbf.cf-error-rate 0.2";
+
+#[test]
+fn filters_survive_a_save_and_go_on_as_they_would_have() {
+    let mut server = Server::start();
+    let mut client = server.client();
+    let samples = Sample::create_all(&mut client);
+    client.run("SAVE");
+    let grow = |client: &mut Client| {
+        let saved = client.digest_of_all();
+        samples
+            .iter()
+            .for_each(|sample| sample.kind.add(client, &sample.key, items("later", 0..2000)));
+        (saved, client.digest_of_all())
+    };
+    let expected = grow(&mut client);
+    let mut client = server.restart();
+    assert_eq!(grow(&mut client), expected);
+    samples.iter().for_each(|sample| sample.assert_whole(&mut client));
+}
+
+#[test]
+fn filters_survive_dump_and_restore() {
+    let (source, target) = (Server::start(), Server::start());
+    let (mut source, mut target) = (source.client(), target.client());
+    for sample in Sample::create_all(&mut source) {
+        let payload: Vec<u8> = source.get(&format!("DUMP {}", sample.key));
+        target.with::<()>(&format!("RESTORE {} 0", sample.key), payload);
+        sample.assert_whole(&mut target);
+    }
+    assert_eq!(target.digest_of_all(), source.digest_of_all());
+}
+
+#[test]
+fn an_aof_replays_the_same_under_other_settings() {
+    for (preamble, rewrite) in [("yes", true), ("no", true), ("no", false)] {
+        let mut server = Server::with(&format!(
+            "appendonly yes\nappendfsync always\naof-use-rdb-preamble {preamble}"
+        ));
+        let mut client = server.client();
+        let samples = Sample::create_all(&mut client);
+        if rewrite {
+            client.rewrite_aof();
+        }
+        crate::replication::write_in_every_way(&mut client, &samples);
+        let expected = (client.digest_of_all(), client.int("PEXPIRETIME timed"));
+        client.run(&format!("CONFIG SET {CONTRARY}"));
+        client.run("CONFIG REWRITE");
+        let mut client = server.restart();
+        assert_eq!((client.digest_of_all(), client.int("PEXPIRETIME timed")), expected);
+    }
+}
+
+/// The fixture holds [`Sample::create_all`]'s filters, as Redis 7.0 saved them and as SCANDUMP gave them.
+#[test]
+fn format_1_opens_and_the_same_writes_still_give_its_bytes() {
+    let saved = Launch::ironbloom().file("dump.rdb", &fixture("format-1/dump.rdb")).start();
+    let (chunked, fresh) = (Server::start(), Server::start());
+    let (mut saved, mut chunked, mut fresh) = (saved.client(), chunked.client(), fresh.client());
+    let (samples, lines) = (Sample::create_all(&mut fresh), json_lines("format-1/chunks.jsonl"));
+    assert_eq!(samples.len(), lines.len());
+    for (sample, line) in samples.iter().zip(lines) {
+        let (family, chunks) = (sample.kind.family, recorded_chunks(&line["scandump"]));
+        chunked.load_chunks(family, &sample.key, &chunks);
+        for client in [&mut saved, &mut chunked, &mut fresh] {
+            sample.assert_whole(client);
+            assert_eq!(client.scan_dump(family, &sample.key), chunks, "{}", sample.key);
+        }
+    }
+}
