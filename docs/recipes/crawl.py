@@ -1,0 +1,38 @@
+"""Fetch each URL once, and again after a week."""
+
+import os
+
+import redis
+
+WEEK = 7 * 24 * 3600
+LINKS = {
+    "/": ["/news", "/about"],
+    "/news": ["/", "/news/1", "/news/2"],
+    "/about": ["/"],
+    "/news/1": ["/news", "/news/2"],
+    "/news/2": ["/news/1", "/about"],
+}
+
+
+def unseen(client: redis.Redis, urls: list[str]) -> list[str]:
+    """Claims the URLs that no crawler has fetched this week."""
+    options = ["CAPACITY", 10_000_000, "ERROR", 0.001, "WINDOW", WEEK]
+    is_new = client.execute_command("BF.INSERT", "crawl", *options, "ITEMS", *urls)
+    return [url for url, new in zip(urls, is_new, strict=True) if new]
+
+
+def crawl(client: redis.Redis) -> int:
+    fetched = 0
+    queue = unseen(client, ["/"])
+    while queue:
+        links = LINKS[queue.pop()]
+        fetched += 1
+        queue += unseen(client, links)
+    return fetched
+
+
+if __name__ == "__main__":
+    server = redis.Redis.from_url(os.environ.get("REDIS_URL", "redis://localhost"))
+    server.delete("crawl")
+    print(f"first crawl: {crawl(server)} pages")
+    print(f"second crawl: {crawl(server)} pages")

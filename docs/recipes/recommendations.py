@@ -1,0 +1,29 @@
+"""Keep a filter for each user, and never show anyone the same item twice."""
+
+import os
+
+import redis
+
+QUARTER = 90 * 24 * 3600
+
+
+def recommend(client: redis.Redis, user: str, ranked: list[str]) -> list[str]:
+    """The best two items that the user has not been shown."""
+    key = f"shown:{user}"
+    shown = client.execute_command("BF.MEXISTS", key, *ranked)
+    picks = [item for item, seen in zip(ranked, shown, strict=True) if not seen][:2]
+    if picks:
+        options = ["CAPACITY", 1000, "EX", QUARTER]
+        client.execute_command("BF.INSERT", key, *options, "ITEMS", *picks)
+    return picks
+
+
+if __name__ == "__main__":
+    server = redis.Redis.from_url(os.environ.get("REDIS_URL", "redis://localhost"))
+    server.delete("shown:42")
+    films = ["drama", "comedy", "western", "musical", "thriller"]
+    for visit in range(1, 5):
+        print(f"visit {visit}: {recommend(server, '42', films)}")
+    print(f"bytes: {server.memory_usage('shown:42')}")
+    server.execute_command("BF.CLEAR", "shown:42")
+    print(f"after a reset: {recommend(server, '42', films)}")

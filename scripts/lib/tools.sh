@@ -1,0 +1,70 @@
+# shellcheck shell=bash
+# Finds what the scripts need, and installs it on Debian and Ubuntu. Source it from the project's root.
+
+target=${CARGO_TARGET_DIR:-$PWD/target}
+library_name=libironbloom.$([[ $(uname) == Darwin ]] && echo dylib || echo so)
+
+fail() {
+    echo "$*" >&2
+    exit 1
+}
+
+has() {
+    command -v "$1" >/dev/null
+}
+
+has_libclang() {
+    [[ -n ${LIBCLANG_PATH:-} || $(uname) == Darwin ]] ||
+        compgen -G '/usr/lib/llvm-*/lib/libclang.so' >/dev/null ||
+        compgen -G '/usr/lib*/libclang.so*' >/dev/null
+}
+
+is_present() {
+    case $1 in
+    libclang-dev) has_libclang ;;
+    build-essential) has cc ;;
+    redis-server) has "${REDIS_SERVER:-redis-server}" ;;
+    python3-venv) python3 -c 'import ensurepip, sqlite3' 2>/dev/null ;;
+    nodejs) has node ;;
+    binutils) has objdump ;;
+    *) has "$1" ;;
+    esac
+}
+
+# Takes Debian package names.
+require() {
+    has cargo || fail "Rust is missing: install it with rustup, then run this again."
+    if [[ -n ${REDIS_SERVER:-} ]] && ! has "$REDIS_SERVER"; then
+        fail "REDIS_SERVER is '$REDIS_SERVER', which is not a program."
+    fi
+    local package missing=() as_root=()
+    for package in build-essential libclang-dev "$@"; do
+        is_present "$package" || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    has apt-get || fail "Install your system's equivalent of these Debian packages: ${missing[*]}"
+    echo "Installing with apt-get: ${missing[*]}" >&2
+    ((EUID == 0)) || as_root=(sudo)
+    "${as_root[@]}" apt-get update -qq >&2
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# Builds the module for release, and sets $library to its path.
+build_library() {
+    cargo build --release --locked
+    # shellcheck disable=SC2034 # The caller reads it.
+    library=$target/release/$library_name
+}
+
+# Makes a Python environment under target/ with the packages of a requirements file, and prints its bin folder.
+python_environment() {
+    local name=$1 requirements=$2
+    local folder=$target/python/$name
+    if ! cmp -s "$requirements" "$folder/requirements.txt"; then
+        echo "Installing $requirements into $folder" >&2
+        python3 -m venv --clear "$folder" &&
+            "$folder/bin/pip" install --quiet --disable-pip-version-check -r "$requirements" >&2 &&
+            cp "$requirements" "$folder/requirements.txt" || return 1
+    fi
+    echo "$folder/bin"
+}
