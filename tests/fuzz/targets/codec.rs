@@ -7,10 +7,14 @@ mod checks;
 /// Starts the corpus, which is the first argument that is no flag, with valid filters.
 fn seed_corpus() {
     let corpus = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
-    let Some(corpus) = corpus.map(std::path::PathBuf::from).filter(|path| path.is_dir()) else { return };
+    let Some(corpus) = corpus.map(std::path::PathBuf::from).filter(|path| path.is_dir()) else {
+        return;
+    };
     for (number, seed) in checks::codec_seeds().iter().enumerate() {
         std::fs::write(corpus.join(format!("seed-{number}")), seed).unwrap();
     }
 }
 
-libfuzzer_sys::fuzz_target!(init: seed_corpus(), |input: &[u8]| _ = checks::codec(input));
+libfuzzer_sys::fuzz_target!(init: seed_corpus(), |input: &[u8]| {
+    checks::codec(input);
+});

@@ -4,4 +4,6 @@
 #[path = "../checks.rs"]
 mod checks;
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = checks::parsers(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    checks::parsers(input);
+});
