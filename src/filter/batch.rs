@@ -6,9 +6,9 @@ use smallvec::SmallVec;
 use super::allowance::Allowance;
 use super::error::{Error, Result};
 use super::group::{Added, GROUP, Mask, members, select};
-use super::hash::Hash;
+use super::hash::{Hash, Hashing};
 use super::sparse::Sparse;
-use super::spec::{Format, Spec};
+use super::spec::Spec;
 use super::structure::{CANNOT_COUNT, Removal, Repeat, Structure, Write};
 use super::{Body, Filter, redisbloom};
 
@@ -95,19 +95,21 @@ fn next_group<'a>(
     group: &mut Group,
 ) -> bool {
     group.clear();
-    let items = items.take(GROUP);
-    match spec.kind.format() {
-        Format::Native => group.extend(items.map(|item| Hash::of(item, spec.seed))),
-        Format::RedisBloom => group.extend(items.map(|item| redisbloom::hash(spec, item))),
+    let (items, seed) = (items.take(GROUP), spec.seed);
+    match spec.hashing() {
+        Hashing::Short => group.extend(items.map(|item| Hash::short(item, seed))),
+        Hashing::Long => group.extend(items.map(|item| Hash::long(item, seed))),
+        Hashing::RedisBloom => group.extend(items.map(|item| redisbloom::hash(spec, item))),
     }
     !group.is_empty()
 }
 
 #[inline(always)]
 fn hash_of(spec: &Spec, item: &[u8]) -> Hash {
-    match spec.kind.format() {
-        Format::Native => Hash::of(item, spec.seed),
-        Format::RedisBloom => redisbloom::hash(spec, item),
+    match spec.hashing() {
+        Hashing::Short => Hash::short(item, spec.seed),
+        Hashing::Long => Hash::long(item, spec.seed),
+        Hashing::RedisBloom => redisbloom::hash(spec, item),
     }
 }
 

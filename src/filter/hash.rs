@@ -1,7 +1,7 @@
 //! The one hash of an item, and the mixers that draw positions from it.
 //! Every constant here is part of the stored format.
 
-use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed, xxh3_128_with_seed};
 
 /// The low bits of [`Hash::high`] that a native hash leaves clear, so that
 /// the sparse form can keep a count beside it in 16 bytes.
@@ -12,6 +12,14 @@ pub const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 pub const ROOT_3: u64 = 0xbb67_ae85_84ca_a73b;
 pub const ROOT_5: u64 = 0x3c6e_f372_fe94_f82b;
 
+/// Which function hashes a filter's items.
+#[derive(Clone, Copy)]
+pub enum Hashing {
+    Short,
+    Long,
+    RedisBloom,
+}
+
 /// All that a filter knows of an item.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Hash {
@@ -20,14 +28,20 @@ pub struct Hash {
 }
 
 impl Hash {
+    /// XXH3-64, at half the cost of [`Hash::long`].
+    #[inline(always)]
+    pub fn short(item: &[u8], seed: u64) -> Self {
+        Self { low: xxh3_64_with_seed(item, seed), high: 0 }
+    }
+
     /// 112 bits of XXH3-128.
     #[inline(always)]
-    pub fn of(item: &[u8], seed: u64) -> Self {
+    pub fn long(item: &[u8], seed: u64) -> Self {
         let wide = xxh3_128_with_seed(item, seed);
         Self { low: wide as u64, high: (wide >> 64) as u64 & !TAG_MASK }
     }
 
-    /// 64 fresh bits for each `salt`. Stepping by `a + i·b` instead would be
+    /// 64 fresh bits for each `salt` from 1 up. Stepping by `a + i·b` instead would be
     /// cheaper, but costs a small filter up to 80 times its promised rate.
     #[inline(always)]
     pub fn draw(self, salt: u64) -> u64 {

@@ -1,6 +1,6 @@
 //! The union of Bloom filters that were created alike.
 //!
-//! Layer `i` of each has the same size and salt, so their bits can be ORed.
+//! Layer `i` of each has the same geometry, so their bits can be ORed.
 //! Sparse filters contribute their hashes, as ordinary adds.
 
 use std::any::Any;

@@ -11,6 +11,8 @@ use std::ptr;
 use super::error::{Error, Result};
 
 pub const PAGE_BYTES: u64 = 1 << 20;
+/// A layer of up to this many bytes is assumed to be in the cache, where prefetching only costs.
+pub const CACHED_BYTES: u64 = 1 << 18;
 
 /// Zero-filled bytes. They start out only planned: [`Pages::allocate`] or
 /// [`Pages::adopt`] supplies the memory once the limits have been asked.

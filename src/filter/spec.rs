@@ -1,6 +1,7 @@
 //! What a filter was created with. A spec and the same writes give the same bytes.
 
 use super::error::{Error, Result};
+use super::hash::Hashing;
 
 /// The largest capacity that can be asked for.
 pub const MAX_CAPACITY: u64 = 1 << 40;
@@ -8,6 +9,10 @@ pub const MAX_CAPACITY: u64 = 1 << 40;
 pub const MAX_EXPANSION: u16 = 32768;
 /// A looser error rate than this means this.
 pub const LOOSEST_ERROR: f64 = 0.25;
+
+/// From this rate up, 64 bits of hash are enough: even in the largest filter,
+/// equal hashes add less than a thousandth to the rate.
+const LEAST_ERROR_OF_SHORT_HASH: f64 = 1e-4;
 
 /// Which commands a filter answers to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -170,6 +175,17 @@ impl Spec {
     /// Whether the filter's answers depend on the time.
     pub fn is_timed(&self) -> bool {
         matches!(self.kind, Kind::Window { .. })
+    }
+
+    #[inline(always)]
+    pub(super) fn hashing(&self) -> Hashing {
+        match self.kind {
+            Kind::RedisBloom { .. } | Kind::RedisCuckoo(_) => Hashing::RedisBloom,
+            // Buckets and fingerprints both lengthen as it grows.
+            Kind::Cuckoo(_) => Hashing::Long,
+            _ if self.error < LEAST_ERROR_OF_SHORT_HASH => Hashing::Long,
+            _ => Hashing::Short,
+        }
     }
 
     /// The quarter of a window that a Unix time falls in; 0 without a window.

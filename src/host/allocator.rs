@@ -29,6 +29,11 @@ fn counted(allocation: *mut std::ffi::c_void, size: usize) -> *mut u8 {
     allocation.cast()
 }
 
+/// The server's jemalloc starts a run of whole cache lines on a line, and the filters are built for that.
+fn like_the_server(layout: Layout) -> Layout {
+    layout.align_to(if layout.size() >= 4096 { 64 } else { 1 }).unwrap_or(layout)
+}
+
 /// Takes over bytes that the server allocated.
 ///
 /// # Safety
@@ -56,7 +61,7 @@ unsafe impl GlobalAlloc for ServerAllocator {
         unsafe {
             match raw::RedisModule_TryAlloc {
                 Some(try_alloc) => counted(try_alloc(layout.pad_to_align().size()), layout.size()),
-                None => System.alloc(layout),
+                None => System.alloc(like_the_server(layout)),
             }
         }
     }
@@ -76,7 +81,7 @@ unsafe impl GlobalAlloc for ServerAllocator {
                     api!(RedisModule_Free)(trial);
                     counted(api!(RedisModule_Calloc)(1, size), layout.size())
                 }
-                (None, None) => System.alloc_zeroed(layout),
+                (None, None) => System.alloc_zeroed(like_the_server(layout)),
             }
         }
     }
@@ -89,7 +94,7 @@ unsafe impl GlobalAlloc for ServerAllocator {
                     LIVE_BYTES.fetch_sub(size_class(layout.size() as u64), Relaxed);
                     free(allocation.cast());
                 }
-                None => System.dealloc(allocation, layout),
+                None => System.dealloc(allocation, like_the_server(layout)),
             }
         }
     }

@@ -25,8 +25,6 @@ pub struct Lines {
     pub visits: u8,
     /// The cells that it takes in each.
     pub cells_per_line: u8,
-    /// Makes this layer's positions independent of its neighbours'.
-    pub salt: u16,
 }
 
 /// One visit: a line, and nine bits for each cell in it.
@@ -44,7 +42,7 @@ pub fn cell_numbers(cells: u64, count: u8) -> impl Iterator<Item = usize> {
 
 impl Lines {
     /// The smallest layer that keeps the plan, with the fewest visits that stay near the textbook size.
-    pub fn sized_for(plan: &Plan, index: usize) -> Result<Self> {
+    pub fn sized_for(plan: &Plan) -> Result<Self> {
         if plan.error < SMALLEST_LAYER_ERROR {
             return Err(Error::TooManyLayers);
         }
@@ -66,12 +64,14 @@ impl Lines {
         let capacity = plan.capacity as f64;
         let items = capacity / (1.0 - plan.error / 2.0) + 2.0 * sqrt(capacity);
         let count = ceil(items * visits / bearable) as u64;
-        Ok(Self { count, visits: visits as u8, cells_per_line, salt: index as u16 })
+        Ok(Self { count, visits: visits as u8, cells_per_line })
     }
 
+    /// Each visit has bits of its own, but all layers share them. The layers'
+    /// rates need only sum to the promise, which takes no independence.
     #[inline(always)]
     pub fn spot(&self, hash: Hash, visit: u8) -> Spot {
-        let bits = hash.draw(u64::from(self.salt) * 256 + u64::from(visit) + 1);
+        let bits = if visit == 0 { hash.low } else { hash.draw(visit.into()) };
         Spot { line: scale(bits, self.count), cells: bits.wrapping_mul(ROOT_5) }
     }
 
@@ -117,16 +117,12 @@ impl Lines {
     }
 
     pub fn write_to(&self, out: &mut Vec<u8>) {
-        out.put(self.count).put(self.visits).put(self.cells_per_line).put(self.salt);
+        out.put(self.count).put(self.visits).put(self.cells_per_line);
     }
 
     pub fn read_from(reader: &mut Reader) -> Result<Self> {
-        let lines = Self {
-            count: reader.count()?,
-            visits: reader.get()?,
-            cells_per_line: reader.get()?,
-            salt: reader.get()?,
-        };
+        let lines =
+            Self { count: reader.count()?, visits: reader.get()?, cells_per_line: reader.get()? };
         let cells_fit = (1..=MAX_CELLS_PER_LINE).contains(&lines.cells_per_line);
         validate(
             lines.count > 0 && lines.visits > 0 && cells_fit,
@@ -141,7 +137,7 @@ mod tests {
     use super::*;
 
     fn sized(capacity: u64, error: f64) -> Lines {
-        Lines::sized_for(&Plan::first(capacity, error, false), 0).unwrap()
+        Lines::sized_for(&Plan::first(capacity, error, false)).unwrap()
     }
 
     #[test]

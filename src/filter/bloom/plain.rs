@@ -19,9 +19,9 @@ impl Lines {
         let plan = Plan::first(spec.capacity, spec.error, spec.scales());
         let lines = match spec.kind {
             Kind::Textbook { lines, hashes } => {
-                Self { count: lines.into(), visits: hashes, cells_per_line: 1, salt: 0 }
+                Self { count: lines.into(), visits: hashes, cells_per_line: 1 }
             }
-            _ => Self::sized_for(&plan, 0)?,
+            _ => Self::sized_for(&plan)?,
         };
         Ok(Layer::planned(plan, lines))
     }
@@ -50,7 +50,7 @@ impl Shape for Lines {
 impl Growing for Lines {
     fn successor(last: &Layer<Self>, index: usize, spec: &Spec) -> Result<Layer<Self>> {
         let plan = last.plan.next(index, spec.expansion);
-        Ok(Layer::planned(plan, Self::sized_for(&plan, index)?))
+        Ok(Layer::planned(plan, Self::sized_for(&plan)?))
     }
 }
 

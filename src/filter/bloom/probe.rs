@@ -2,13 +2,15 @@
 //!
 //! A group first requests all its lines, and then reads them. Two short loops
 //! overlap more cache misses than one long one. A lone item has nothing to
-//! overlap with, and skips the staging.
+//! overlap with, and a small layer has no misses, so both skip the staging.
+
+use arrayvec::ArrayVec;
 
 use super::geometry::{Lines, Spot};
 use super::kernel::{Job, Kernel, Line, dispatch};
 use crate::filter::group::{GROUP, Mask, first, members};
 use crate::filter::hash::Hash;
-use crate::filter::pages::{Pages, prefetch};
+use crate::filter::pages::{CACHED_BYTES, Pages, prefetch};
 
 /// The items that any of the layers holds.
 #[inline]
@@ -66,24 +68,14 @@ impl<'a, L: Iterator<Item = (&'a Lines, &'a Pages)>> Job for Find<'_, L> {
     fn run(self, kernel: impl Kernel) -> Mask {
         let all = first(self.hashes.len());
         let mut found = 0;
-        let mut requested: [(&Line, u64); GROUP] = [(&[0; 64], 0); GROUP];
         for (&lines, pages) in self.layers {
-            let mut candidates = all & !found;
-            for visit in 0..lines.visits {
-                for index in members(candidates) {
-                    let spot = lines.spot(self.hashes[index], visit);
-                    requested[index] = (pages.block(spot.line), spot.cells);
-                    prefetch(requested[index].0);
-                }
-                let mut passed = 0;
-                for index in members(candidates) {
-                    let (line, cells) = requested[index];
-                    passed |= Mask::from(kernel.holds(line, cells, lines.cells_per_line)) << index;
-                }
-                candidates = passed;
+            let sieve = Sieve { kernel, lines, pages, hashes: self.hashes };
+            let mut candidates = sieve.sift(all & !found, 0);
+            for visit in 1..lines.visits {
                 if candidates == 0 {
                     break;
                 }
+                candidates = sieve.sift(candidates, visit);
             }
             found |= candidates;
             if found == all {
@@ -91,6 +83,44 @@ impl<'a, L: Iterator<Item = (&'a Lines, &'a Pages)>> Job for Find<'_, L> {
             }
         }
         found
+    }
+}
+
+/// A group, and one layer.
+struct Sieve<'a, K> {
+    kernel: K,
+    lines: Lines,
+    pages: &'a Pages,
+    hashes: &'a [Hash],
+}
+
+impl<K: Kernel> Sieve<'_, K> {
+    /// The candidates that have all their bits of one visit.
+    #[inline(always)]
+    fn sift(&self, candidates: Mask, visit: u8) -> Mask {
+        let Self { kernel, lines, pages, hashes } = *self;
+        let mut passed = 0;
+        if pages.len() <= CACHED_BYTES && candidates.count_ones() as usize * 2 > hashes.len() {
+            let all_lines = pages.whole().as_chunks().0;
+            for &hash in hashes.iter().rev() {
+                let spot = lines.spot(hash, visit);
+                let line = &all_lines[spot.line as usize];
+                passed =
+                    passed * 2 + Mask::from(kernel.holds(line, spot.cells, lines.cells_per_line));
+            }
+            return passed & candidates;
+        }
+        let mut requested = ArrayVec::<(&Line, u64), GROUP>::new();
+        for index in members(candidates) {
+            let spot = lines.spot(hashes[index], visit);
+            let line = pages.block(spot.line);
+            prefetch(line);
+            requested.push((line, spot.cells));
+        }
+        for (index, &(line, cells)) in members(candidates).zip(&requested) {
+            passed |= Mask::from(kernel.holds(line, cells, lines.cells_per_line)) << index;
+        }
+        passed
     }
 }
 

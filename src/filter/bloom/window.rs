@@ -21,10 +21,12 @@ use crate::filter::structure::{Structure, Write};
 pub const LIVE_SLICES: u64 = 5;
 const SLICES_PER_WINDOW: u64 = LIVE_SLICES - 1;
 
-/// A layer of one slice. Its salt is its position among that slice's layers.
+/// A layer of one slice.
 pub struct Slice {
     lines: Lines,
     number: u64,
+    /// Its place among that slice's layers.
+    position: u16,
 }
 
 impl Slice {
@@ -34,7 +36,7 @@ impl Slice {
         // With some headroom, an uneven but steady flow needs no second layer.
         let capacity = expected + expected / 16 + expected.isqrt();
         let plan = Plan::first(capacity, spec.error / LIVE_SLICES as f64, true);
-        Ok(Layer::planned(plan, Self { lines: Lines::sized_for(&plan, 0)?, number }))
+        Ok(Layer::planned(plan, Self { lines: Lines::sized_for(&plan)?, number, position: 0 }))
     }
 }
 
@@ -62,25 +64,29 @@ impl Shape for Slice {
 
 impl Growing for Slice {
     fn successor(last: &Layer<Self>, _index: usize, spec: &Spec) -> Result<Layer<Self>> {
-        let position = usize::from(last.shape.lines.salt) + 1;
-        let mut plan = last.plan.next(position, if spec.scales() { spec.expansion } else { 2 });
+        let position = last.shape.position.saturating_add(1);
+        let mut plan =
+            last.plan.next(position.into(), if spec.scales() { spec.expansion } else { 2 });
         // Most overflows are slight.
         if position == 1 {
             plan.capacity = last.plan.capacity.div_ceil(2);
         }
-        let lines = Lines::sized_for(&plan, position)?;
-        Ok(Layer::planned(plan, Self { lines, number: last.shape.number }))
+        Ok(Layer::planned(plan, Self { lines: Lines::sized_for(&plan)?, position, ..last.shape }))
     }
 }
 
 impl Stored for Slice {
     fn encode(&self, out: &mut Vec<u8>) {
         self.lines.write_to(out);
-        out.put(self.number);
+        out.put(self.number).put(self.position);
     }
 
     fn decode(_: &Spec, previous: Option<&Self>, reader: &mut Reader) -> Result<Self> {
-        let slice = Self { lines: Lines::read_from(reader)?, number: reader.count()? };
+        let slice = Self {
+            lines: Lines::read_from(reader)?,
+            number: reader.count()?,
+            position: reader.get()?,
+        };
         validate(previous.is_none_or(|p| p.number <= slice.number), "slices are out of order")?;
         Ok(slice)
     }

@@ -149,7 +149,7 @@ mod tests {
             plan = plan.next(index, 4);
             let later = earlier.next(&plan, 4).unwrap();
             for item in 0..2000u32 {
-                let hash = Hash::of(&item.to_le_bytes(), 0);
+                let hash = Hash::long(&item.to_le_bytes(), 0);
                 let entry = later.entry(hash);
                 assert!(later.admits(entry) && later.admits(later.other(entry)));
                 assert_eq!(later.other(later.other(entry)), entry);

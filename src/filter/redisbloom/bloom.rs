@@ -10,7 +10,7 @@ use crate::filter::group::{Added, GROUP, Mask, first, members};
 use crate::filter::growth::Plan;
 use crate::filter::hash::Hash;
 use crate::filter::newest::Additive;
-use crate::filter::pages::{Pages, prefetch};
+use crate::filter::pages::{CACHED_BYTES, Pages, prefetch};
 use crate::filter::spec::{Kind, Spec};
 use crate::filter::structure::{Structure, Write};
 
@@ -18,8 +18,6 @@ use crate::filter::structure::{Structure, Write};
 const LN_2_SQUARED: f64 = 0.480453013918201;
 #[expect(clippy::approx_constant, reason = "the format depends on these digits")]
 const LN_2: f64 = 0.693147180559945;
-/// A layer of up to this many bytes is assumed to be in the cache.
-const CACHED_BYTES: u64 = 1 << 18;
 
 pub struct Bits {
     pub bytes: u64,
