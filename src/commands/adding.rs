@@ -109,7 +109,9 @@ impl<'a> Target<'a> {
                 self.context.replicate_verbatim()
             }
         }
-        drop(self.key);
+        if self.created || self.changed {
+            self.key.close_changed();
+        }
         if self.created {
             creating::announce(self.context, self.name, self.family, self.options);
         }

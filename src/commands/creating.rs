@@ -29,7 +29,7 @@ fn reserve_spec(context: &Context, name: &Arg, spec: Spec, options: &Options) ->
         return Err(EXISTS.into());
     }
     create(context, name, &mut key, spec, options)?;
-    drop(key);
+    key.close_changed();
     announce(context, name, family, options);
     Ok(Reply::OK)
 }

@@ -15,10 +15,12 @@ fn apply(
     event: &CStr,
     change: impl FnOnce(&mut Filter) -> filter::Result<bool>,
 ) -> Result<bool, Failure> {
-    let Some(changed) = context.write_key(name).filter_mut(family)?.map(change).transpose()? else {
+    let mut key = context.write_key(name);
+    let Some(changed) = key.filter_mut(family)?.map(change).transpose()? else {
         return Ok(false);
     };
     if changed {
+        key.close_changed();
         context.replicate_verbatim();
         context.announce(event, name);
     }

@@ -47,7 +47,7 @@ pub fn load(family: Family, context: &Context, args: &[Arg]) -> Response {
             }
         }
     }
-    drop(key);
+    key.close_changed();
     context.replicate_verbatim();
     context.announce(family.pick(c"bloom.loadchunk", c"cuckoo.loadchunk"), name);
     Ok(Reply::OK)

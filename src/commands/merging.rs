@@ -24,8 +24,8 @@ pub fn merge(context: &Context, args: &[Arg]) -> Response {
             true
         }
     };
-    drop(destination);
     if changed {
+        destination.close_changed();
         context.replicate_verbatim();
         context.announce(c"bloom.merge", name);
     }

@@ -166,12 +166,9 @@ impl Context {
         }
     }
 
-    /// Tells `WATCH`, client-side caches and subscribers that the key changed.
-    /// A subscriber in another module may delete it, so close the key first.
+    /// Sends a keyspace event. A subscriber in another module may delete the key, so close it first.
     #[inline]
     pub fn announce(&self, event: &CStr, key: &Arg) {
-        // SAFETY: the context is a command's, and the key its argument.
-        unsafe { api!(RedisModule_SignalModifiedKey)(self.0, key.0) };
         self.notify(raw::REDISMODULE_NOTIFY_MODULE, event, key);
     }
 

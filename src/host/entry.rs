@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
 
+use super::capabilities::Closing;
 use super::{Arg, Context, ERR, Failure, OK, Reply};
 
 /// A command's handler as the server calls it.
@@ -121,9 +122,6 @@ const VERSION: c_int = {
         + part(env!("CARGO_PKG_VERSION_PATCH"))
 };
 
-/// Lets Valkey move slots with `CLUSTER MIGRATESLOTS`. The bit means something else to Redis.
-const VALKEY_HANDLES_SLOT_MIGRATION: u32 = 1 << 5;
-
 fn prepare(context: &Context) -> Result<(), String> {
     // SAFETY: the API's pointers are not written after they are resolved.
     if unsafe { raw::RedisModule_SetCommandInfo }.is_none() {
@@ -132,13 +130,6 @@ fn prepare(context: &Context) -> Result<(), String> {
     std::panic::set_hook(Box::new(|panic| {
         Context::detached().log_warning(&format!("ironbloom {panic}"))
     }));
-    let mut options = raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS
-        | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD
-        | raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED;
-    if super::context::is_valkey() {
-        options |= VALKEY_HANDLES_SLOT_MIGRATION;
-    }
-    // SAFETY: the context is that of the load.
-    unsafe { api!(RedisModule_SetModuleOptions)(context.raw(), options as c_int) };
+    context.declare(Closing::Silent);
     Ok(())
 }

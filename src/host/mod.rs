@@ -10,6 +10,7 @@ macro_rules! api {
 }
 
 mod allocator;
+mod capabilities;
 mod context;
 pub mod data_types;
 pub mod entry;

@@ -145,11 +145,37 @@ fn a_write_that_changes_something_aborts_watchers_and_invalidates_caches() {
     let mut client = server.client();
     let (mut watcher, mut cache) = (Wire::connect(&server, 3), Wire::connect(&server, 3));
     cache.ask("CLIENT TRACKING on");
-    for line in ["BF.RESERVE k 0.01 9", "BF.ADD k a", "BF.PADD k LINES b", "BF.CLEAR k"] {
+    let mut assert_signals = |client: &mut Client, line: &str, more: &[Vec<u8>]| {
         watcher.ask("WATCH k");
-        cache.ask("BF.EXISTS k a");
-        client.run(line);
+        cache.ask("EXISTS k");
+        client.with::<()>(line, more);
         assert!(cache.next_reply().contains("invalidate"), "{line}");
         assert_eq!([watcher.ask("MULTI"), watcher.ask("EXEC")], ["+OK\r\n", "_\r\n"], "{line}");
+    };
+    for kind in KINDS {
+        let family = kind.family;
+        let mut lines = vec![kind.reserve("k", 9), format!("{} a b", kind.insert("k"))];
+        lines.extend(kind.delete("k").map(|delete| format!("{delete} a")));
+        lines.extend([format!("{family}.CLEAR k"), format!("{family}.ADD k c")]);
+        for line in lines {
+            assert_signals(&mut client, &line, &[]);
+        }
+        kind.add(&mut client, "k", items("item", 0..2000));
+        let chunks = client.scan_dump(family, "k");
+        client.run("DEL k");
+        for (cursor, chunk) in chunks {
+            assert_signals(&mut client, &format!("{family}.LOADCHUNK k {cursor}"), &[chunk]);
+        }
+        client.run("DEL k");
     }
+
+    client.run("BF.ADD source a");
+    for line in ["BF.MERGE k source", "BF.PADD k LINES b"] {
+        assert_signals(&mut client, line, &[]);
+    }
+    client.run("DEL k");
+    let many = items("item", 0..5000);
+    CUCKOO.add(&mut client, "k", &many);
+    client.with::<()>("CF.MDEL k", &many);
+    assert_signals(&mut client, "CF.COMPACT k", &[]);
 }
