@@ -19,6 +19,19 @@ pub struct Sample {
     pub positives: u64,
 }
 
+impl Sample {
+    /// The run that turns of equal length add up to.
+    pub fn of_turns(turns: &[Self]) -> Option<Self> {
+        let mean =
+            |value: fn(&Self) -> f64| turns.iter().map(value).sum::<f64>() / turns.len() as f64;
+        (!turns.is_empty()).then(|| Self {
+            cpu: mean(|turn| turn.cpu),
+            throughput: 1.0 / mean(|turn| 1.0 / turn.throughput),
+            positives: turns.iter().map(|turn| turn.positives).sum(),
+        })
+    }
+}
+
 pub struct Contender {
     server: Server,
     pub client: Client,

@@ -134,22 +134,29 @@ fn compare(settings: &Settings, title: &str, load_arguments: &str, workloads: &[
             for ((items, adds), results) in
                 steps.iter().zip(&mut results).skip(usize::from(round >= fills))
             {
-                let run = |contender: &mut Contender, commands: Commands| {
-                    if *adds {
-                        contender.reset(&workload.reserve);
-                    }
+                let on = |commands: Commands, key| {
                     let command = if *adds { commands.add } else { commands.check };
-                    contender.measure(&command.replace("{}", "k"), commands.call, items)
+                    (command.replace("{}", key), commands.call)
                 };
-                results.ours.push(run(&mut ours, workload.ours));
-                if !adds {
-                    results.floor.push(ours.measure(
-                        &workload.ours.check.replace("{}", "missing"),
-                        workload.ours.call,
-                        items,
-                    ));
+                if *adds {
+                    rival.iter_mut().chain([&mut ours]).for_each(|c| c.reset(&workload.reserve));
                 }
-                results.theirs.extend(rival.as_mut().map(|rival| run(rival, workload.theirs)));
+                let mut turns = Results::default();
+                for items in items.chunks(workload.ours.call.turn()) {
+                    let run = |contender: &mut Contender, (command, call): (String, Call)| {
+                        contender.measure(&command, call, &items)
+                    };
+                    turns.ours.push(run(&mut ours, on(workload.ours, "k")));
+                    turns
+                        .floor
+                        .extend((!adds).then(|| run(&mut ours, on(workload.ours, "missing"))));
+                    turns
+                        .theirs
+                        .extend(rival.as_mut().map(|rival| run(rival, on(workload.theirs, "k"))));
+                }
+                results.ours.extend(Sample::of_turns(&turns.ours));
+                results.floor.extend(Sample::of_turns(&turns.floor));
+                results.theirs.extend(Sample::of_turns(&turns.theirs));
             }
         }
         assert!(

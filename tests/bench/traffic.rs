@@ -26,6 +26,16 @@ impl Call {
         (1000 / self.items()).clamp(1, 100)
     }
 
+    /// The items that one server takes before the other has its turn. A turn lasts
+    /// some tens of milliseconds, so that a noisy neighbour slows both alike.
+    pub fn turn(self) -> u64 {
+        match self {
+            Self::Arguments(1) => 50_000,
+            Self::Arguments(_) => 250_000,
+            Self::Packed(_) => 1_000_000,
+        }
+    }
+
     fn encode(self, command: &str, items: &Items, out: &mut Vec<u8>) {
         let (command, arguments) = match self {
             Self::Arguments(_) => (command.to_owned(), items.len()),
