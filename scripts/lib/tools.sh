@@ -3,6 +3,8 @@
 
 target=${CARGO_TARGET_DIR:-$PWD/target}
 library_name=libironbloom.$([[ $(uname) == Darwin ]] && echo dylib || echo so)
+# shellcheck disable=SC2034 # The callers read it.
+to_build=(build-essential libclang-dev)
 
 fail() {
     echo "$*" >&2
@@ -38,7 +40,7 @@ require() {
         fail "REDIS_SERVER is '$REDIS_SERVER', which is not a program."
     fi
     local package missing=() as_root=()
-    for package in build-essential libclang-dev "$@"; do
+    for package in "$@"; do
         is_present "$package" || missing+=("$package")
     done
     ((${#missing[@]})) || return 0
