@@ -12,6 +12,19 @@ impl Cluster {
         ClusterClient::new([("127.0.0.1", self.nodes[0].port)]).unwrap().get_connection().unwrap()
     }
 
+    /// A node that takes a slot before it has heard of the last move claims it
+    /// with too low an epoch, and then loses it to the old owner's gossip.
+    fn wait_for_one_epoch(&self) {
+        let epoch = |node: &Server| {
+            node.client().get::<redis::InfoDict>("CLUSTER INFO").get("cluster_current_epoch")
+        };
+        wait_until("the nodes agree on the epoch", || {
+            let [first, second, third]: [u64; 3] =
+                self.nodes.each_ref().map(|node| epoch(node).unwrap());
+            first == second && second == third
+        });
+    }
+
     /// As `redis-cli --cluster reshard` does.
     fn migrate_keys(&self, slot: i64, from: usize, to: usize) {
         let (mut source, mut target) = (self.nodes[from].client(), self.nodes[to].client());
@@ -71,6 +84,7 @@ fn keeps_every_item(migrate: fn(&Cluster, i64, usize, usize)) {
             wait_until("more is written", || batches.load(SeqCst) >= goal || writer.is_finished());
         };
         for (from, to) in [(0, 1), (1, 2)] {
+            cluster.wait_for_one_epoch();
             let_it_write();
             migrate(&cluster, slot, from, to);
         }
