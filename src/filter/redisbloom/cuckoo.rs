@@ -83,6 +83,11 @@ impl Layer<Slots> {
         self.shape.bucket(entry).find(|&slot| slots[slot] == value)
     }
 
+    #[inline(always)]
+    fn holds(&self, entry: Entry) -> bool {
+        self.position(entry, entry.fingerprint).is_some()
+    }
+
     /// A bucket that is its own other bucket counts twice, as it does in RedisBloom.
     #[inline(always)]
     fn copies(&self, entry: Entry) -> u64 {
@@ -176,7 +181,7 @@ impl Growing for Slots {
 impl Chain<Slots> {
     #[inline]
     fn add_one(&mut self, entry: Entry, write: &Write) -> Result<Effect> {
-        if write.repeat == Repeat::Skip && self.layers.iter().any(|table| table.copies(entry) > 0) {
+        if write.repeat == Repeat::Skip && self.layers.iter().any(|table| table.holds(entry)) {
             return Ok(Effect::Unchanged);
         }
         if !self.layers.iter_mut().rev().any(|table| table.try_slot(entry))
@@ -218,7 +223,7 @@ impl Structure for Chain<Slots> {
             let wanted = first(hashes.len()) & !found;
             members(wanted).for_each(|index| table.request(Entry::of(hashes[index])));
             members(wanted).fold(found, |found, index| {
-                found | Mask::from(table.copies(Entry::of(hashes[index])) > 0) << index
+                found | Mask::from(table.holds(Entry::of(hashes[index]))) << index
             })
         })
     }
