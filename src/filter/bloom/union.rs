@@ -2,7 +2,7 @@
 
 use super::geometry::Lines;
 use crate::filter::allowance::Allowance;
-use crate::filter::chain::{Chain, Layer};
+use crate::filter::chain::{Chain, Layer, Shape};
 use crate::filter::error::{Error, Result};
 use crate::filter::spec::{Kind, Spec};
 use crate::filter::structure::Structure;
@@ -59,16 +59,18 @@ fn fill_with(layer: &mut Layer<Lines>, parts: &[&Layer<Lines>]) {
 
 /// Refuses an overfull union, and charges what a lesser excess costs to the layers still to come.
 fn keep_promise(union: &mut Chain<Lines>, promise: f64) -> Result<()> {
-    let now = |layer: &Layer<Lines>| layer.shape.expected_error(layer.load as f64);
-    let current: f64 = union.layers.iter().map(now).sum();
-    if current > TOLERANCE * promise {
-        return Err(Error::Overfull(current));
-    }
     if union.layers.iter().all(|layer| layer.load <= layer.plan.capacity) {
         return Ok(());
     }
+    // Read from the bits: past its capacity, a small layer has no margin left for bad luck.
+    let current: f64 =
+        union.layers.iter().map(|layer| layer.shape.read(&layer.pages, layer.fill).error).sum();
+    if current > TOLERANCE * promise {
+        return Err(Error::Overfull(current));
+    }
     let newest = union.newest_mut();
-    let mut committed = current + (newest.plan.error - now(newest)).max(0.0);
+    let to_come = newest.plan.error - newest.shape.expected_error(newest.load as f64);
+    let mut committed = current + to_come.max(0.0);
     if committed > promise {
         newest.load = newest.load.max(newest.plan.capacity);
         committed = current;
