@@ -16,6 +16,8 @@ fn calc_solves_for_whatever_is_left_out() {
         ("ITEMS 4000 BITS 134191", [4000.0, 1.000_65e-7, 134_191.0, 23.0]),
         ("items 1000 error 0.01 hashes 2", [1000.0, 0.01, 18_983.0, 2.0]),
         ("HASHES 2 BITS 18983 ERROR 0.01", [1000.0, 0.01, 18_983.0, 2.0]),
+        ("ITEMS 1000000 ERROR 0.9", [1e6, 0.9, 434_295.0, 1.0]),
+        ("BITS 1000 ERROR 0.9", [2302.0, 0.9, 1000.0, 1.0]),
         ("ITEMS 1000 BITS 1000 HASHES 1", [1000.0, 1.0 - (-1f64).exp(), 1000.0, 1.0]),
     ] {
         for (field, expected) in ["items", "error", "bits", "hashes"].into_iter().zip(expected) {

@@ -32,6 +32,8 @@ impl Dimensions {
         bits: Option<u64>,
         hashes: Option<u64>,
     ) -> Result<Self> {
+        // Past a rate of one half the best number is under one, which no filter can use.
+        let hashes = hashes.or(error.is_some_and(|p| p > 0.5).then_some(1));
         let bits_an_item = |p: f64| match hashes {
             Some(k) => -(k as f64) / log1p(-pow(p, 1.0 / k as f64)),
             None => -log(p) / (LN_2 * LN_2),
