@@ -9,20 +9,11 @@
 //! Only the module's commands, settings and stored formats are stable. The
 //! Rust interface is public for the tests and the benchmark.
 
+#[cfg(feature = "module")]
+#[doc(hidden)]
 pub mod commands;
 pub mod filter;
+#[cfg(feature = "module")]
 mod host;
-
-/// The name that clients and tools look for, as RedisBloom has it.
-const MODULE_NAME: &std::ffi::CStr = c"bf";
-
-host::on_load!(MODULE_NAME, load);
-
-fn load(context: &host::Context, arguments: &[host::Arg]) -> Result<(), String> {
-    // Settings come first: they can fail, and a failed load must leave no types behind.
-    host::settings::register(context, arguments)?;
-    host::data_types::register(context)?;
-    host::registry::register(context, commands::TABLE)?;
-    host::limits::follow_configuration(context)?;
-    host::metrics::register(context)
-}
+#[cfg(feature = "module")]
+mod module;
