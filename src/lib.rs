@@ -1,13 +1,20 @@
-//! Bloom, counting Bloom and cuckoo filters, as a module for Redis and Valkey.
+//! Bloom, counting Bloom, window and cuckoo filters: a library, and a module for Redis and Valkey.
 //!
-//! - [`filter`]: the data structures and their stored forms. It knows no server.
-//! - `host`: every call into the server, and every difference between servers.
-//! - [`commands`]: the command table, argument parsing and the handlers.
+//! ```
+//! let mut fruit = ironbloom::Filter::bloom(1000, 0.01)?;
+//! fruit.insert_each(["apple", "banana"])?;
+//! assert!(fruit.might_contain("apple") && !fruit.might_contain("grape"));
+//! # Ok::<(), ironbloom::Error>(())
+//! ```
 //!
-//! Imports go one way: `commands` uses `host`, and both use `filter`.
+//! Start at [`Filter`]. It never calls an added item absent, and it holds the false-positive rate
+//! that you ask for, however far it grows. [Its files](Filter::write_file) go to and from a server
+//! with the `ironbloom` command, and answer there as they do here.
 //!
-//! Only the module's commands, settings and stored formats are stable. The
-//! Rust interface is public for the tests and the benchmark.
+//! Depend on the crate with `default-features = false`. The default features build the module,
+//! which needs libclang and sets the global allocator, and the command.
+//!
+//! The items on this page are stable, as are the module's commands, settings and stored formats.
 
 #[cfg(feature = "module")]
 #[doc(hidden)]
@@ -15,5 +22,12 @@ pub mod commands;
 pub mod filter;
 #[cfg(feature = "module")]
 mod host;
+#[doc(hidden)]
+pub mod library;
 #[cfg(feature = "module")]
 mod module;
+
+#[doc(inline)]
+pub use filter::{Error, Filter, Removal, Result};
+#[doc(inline)]
+pub use library::Sharded;

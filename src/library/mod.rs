@@ -1,0 +1,211 @@
+//! The interface for programs with no server: [`Filter`] with no time or budget to pass, and its files.
+//!
+//! This is the only part of the library that reads the clock or touches a file.
+
+pub mod file;
+mod sharded;
+
+use std::fmt;
+use std::time::{Duration, SystemTime};
+
+use arrayvec::ArrayVec;
+
+use crate::filter::{
+    Adding, Buckets, Error, Filter, Kind, Removal, Repeat, Result, Spec, Unlimited,
+};
+
+pub use sharded::Sharded;
+
+/// The module's default tuning, so that a filter made here is the one that `CF.RESERVE` makes.
+const CUCKOO_BUCKETS: Buckets = Buckets { size: 4, max_iterations: 500 };
+
+/// Items that are held at once, so that they can be borrowed together: a few prefetch groups.
+const BATCH: usize = 256;
+
+/// The Unix time in milliseconds. A clock set before 1970 reads as 0, at which nothing has expired.
+pub fn now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64)
+}
+
+fn create(kind: Kind, capacity: u64, error: f64) -> Result<Filter> {
+    Filter::new(Spec::new(kind, error, capacity), &Unlimited)
+}
+
+/// Only a window filter pays for reading the clock.
+#[inline]
+fn time_for(filter: &Filter) -> u64 {
+    if filter.spec().is_timed() { now() } else { 0 }
+}
+
+#[inline]
+fn adding_to(filter: &Filter) -> Adding<'static> {
+    Adding { now: time_for(filter), repeat: Repeat::Usual, allowance: &Unlimited }
+}
+
+impl Filter {
+    /// A Bloom filter with room for `capacity` items, and a false-positive rate of at most `error`.
+    ///
+    /// Like every kind, it grows past its capacity and keeps the rate.
+    ///
+    /// ```
+    /// # use ironbloom::Filter;
+    /// let mut seen = Filter::bloom(10, 0.001)?;
+    /// seen.insert_each((0..1000u32).map(u32::to_le_bytes))?;
+    /// assert!(seen.might_contain(999u32.to_le_bytes()));
+    /// assert!(Filter::bloom(0, 0.001).is_err());
+    /// # Ok::<(), ironbloom::Error>(())
+    /// ```
+    pub fn bloom(capacity: u64, error: f64) -> Result<Self> {
+        create(Kind::Bloom, capacity, error)
+    }
+
+    /// A counting Bloom filter, which can [`delete`](Self::delete) and [`count`](Self::count).
+    pub fn counting(capacity: u64, error: f64) -> Result<Self> {
+        create(Kind::Counting, capacity, error)
+    }
+
+    /// A cuckoo filter, which can [`delete`](Self::delete) and [`count`](Self::count) in about a
+    /// quarter of a counting filter's memory.
+    pub fn cuckoo(capacity: u64, error: f64) -> Result<Self> {
+        create(Kind::Cuckoo(CUCKOO_BUCKETS), capacity, error)
+    }
+
+    /// A Bloom filter that forgets: an item stays for `window` at least, and is gone a quarter later.
+    ///
+    /// `capacity` is the items of one window, which is rounded up to whole seconds.
+    ///
+    /// ```
+    /// # use ironbloom::Filter;
+    /// use std::time::Duration;
+    ///
+    /// let mut alerted = Filter::window(1000, 0.001, Duration::from_secs(3600))?;
+    /// assert!(alerted.insert("disk full")?);
+    /// assert!(!alerted.insert("disk full")?);
+    /// # Ok::<(), ironbloom::Error>(())
+    /// ```
+    pub fn window(capacity: u64, error: f64, window: Duration) -> Result<Self> {
+        let seconds = u32::try_from(window.as_nanos().div_ceil(1_000_000_000)).ok();
+        let seconds = seconds.filter(|&seconds| seconds > 0);
+        let seconds = seconds.ok_or(Error::Unsuitable("a window is from 1 second to 136 years"))?;
+        create(Kind::Window { seconds, refresh: false }, capacity, error)
+    }
+
+    /// Adds an item, and says whether it was new. A counting or cuckoo filter keeps every copy.
+    ///
+    /// It fails, and the item is not added, if memory runs out or if a filter that cannot grow is full.
+    #[inline]
+    pub fn insert(&mut self, item: impl AsRef<[u8]>) -> Result<bool> {
+        let outcome = self.add_one(item.as_ref(), &adding_to(self));
+        outcome.refusal.map_or(Ok(outcome.answers), Err)
+    }
+
+    /// As [`insert`](Self::insert) for each item in turn, but quicker. After a failure, the
+    /// items before the refused one stay.
+    ///
+    /// ```
+    /// # use ironbloom::Filter;
+    /// let mut fruit = Filter::bloom(1000, 0.01)?;
+    /// assert_eq!(fruit.insert_each(["apple", "banana", "apple"])?, [true, true, false]);
+    /// assert_eq!(fruit.might_contain_each(["grape", "banana"]), [false, true]);
+    /// # Ok::<(), ironbloom::Error>(())
+    /// ```
+    pub fn insert_each<T: AsRef<[u8]>>(
+        &mut self,
+        items: impl IntoIterator<Item = T>,
+    ) -> Result<Vec<bool>> {
+        let mut answers = Vec::new();
+        for batch in batches(items) {
+            let outcome = self.add(batch.iter().map(T::as_ref), &adding_to(self));
+            outcome.refusal.map_or(Ok(()), Err)?;
+            answers.extend(outcome.answers.iter());
+        }
+        Ok(answers)
+    }
+
+    /// `false` if the item is certainly not in the filter, and `true` if it probably is.
+    #[inline]
+    pub fn might_contain(&self, item: impl AsRef<[u8]>) -> bool {
+        // Only a half-loaded filter refuses, and that one is certain of nothing.
+        self.contains_one(item.as_ref(), time_for(self)).unwrap_or(true)
+    }
+
+    /// As [`might_contain`](Self::might_contain) for each item, but quicker.
+    pub fn might_contain_each<T: AsRef<[u8]>>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+    ) -> Vec<bool> {
+        let mut answers = Vec::new();
+        for batch in batches(items) {
+            match self.contains(batch.iter().map(T::as_ref), time_for(self)) {
+                Ok(found) => answers.extend(found.iter()),
+                Err(_) => answers.extend(batch.iter().map(|_| true)),
+            }
+        }
+        answers
+    }
+
+    /// Deletes one copy of an item from a counting or cuckoo filter. Other kinds refuse.
+    ///
+    /// Delete only what you have added: deleting a false positive can make another item absent.
+    ///
+    /// ```
+    /// # use ironbloom::{Filter, Removal};
+    /// let mut sessions = Filter::cuckoo(1000, 0.001)?;
+    /// sessions.insert("red")?;
+    /// assert_eq!(sessions.delete("red")?, Removal::Removed);
+    /// assert!(!sessions.might_contain("red"));
+    /// assert!(Filter::bloom(1000, 0.001)?.delete("red").is_err());
+    /// # Ok::<(), ironbloom::Error>(())
+    /// ```
+    pub fn delete(&mut self, item: impl AsRef<[u8]>) -> Result<Removal> {
+        self.remove(item.as_ref())
+    }
+
+    /// Adds every item of `other`. Both must be Bloom filters of the same capacity and error rate.
+    ///
+    /// It fails, and changes nothing, if the union would break the error rate. So give each part
+    /// the capacity of the whole.
+    ///
+    /// ```
+    /// # use ironbloom::Filter;
+    /// let (mut monday, mut tuesday) = (Filter::bloom(1000, 0.01)?, Filter::bloom(1000, 0.01)?);
+    /// monday.insert("apple")?;
+    /// tuesday.insert("banana")?;
+    /// monday.merge(&tuesday)?;
+    /// assert!(monday.might_contain("banana") && monday.len() == 2);
+    /// # Ok::<(), ironbloom::Error>(())
+    /// ```
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        *self = Self::union(self, &[other], &Unlimited)?;
+        Ok(())
+    }
+
+    /// The items in the filter. A Bloom filter does not count a new item that was a false positive.
+    pub fn len(&self) -> u64 {
+        self.items(time_for(self))
+    }
+
+    /// Whether the filter counts no items.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}
+
+impl fmt::Debug for Filter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Filter")
+            .field("kind", &self.spec().kind.name())
+            .field("error", &self.spec().error)
+            .field("items", &self.len())
+            .field("bytes", &self.bytes())
+            .finish_non_exhaustive()
+    }
+}
+
+fn batches<T>(items: impl IntoIterator<Item = T>) -> impl Iterator<Item = ArrayVec<T, BATCH>> {
+    let mut items = items.into_iter().fuse();
+    std::iter::from_fn(move || {
+        let batch: ArrayVec<T, BATCH> = items.by_ref().take(BATCH).collect();
+        (!batch.is_empty()).then_some(batch)
+    })
+}
