@@ -1,61 +1,54 @@
 //! The union of Bloom filters that were created alike.
 //!
 //! Layer `i` of each has the same geometry, so their bits can be ORed.
-//! Sparse filters contribute their hashes, as ordinary adds.
+//! Small filters contribute their hashes, as ordinary adds.
 
-use std::any::Any;
+use super::Filter;
+use super::base::answers::Repeat;
+use super::base::budget::Allowance;
+use super::base::error::{Error, Result};
+use super::base::spec::{Kind, Spec};
+use super::body::Body;
+use super::dense::Dense;
+use super::kinds::chain::Write;
+use super::kinds::plain;
+use super::kinds::small::Small;
 
-use super::allowance::Allowance;
-use super::bloom::{Lines, unite};
-use super::chain::Chain;
-use super::error::{Error, Result};
-use super::spec::{Format, Kind, Spec};
-use super::structure::{Repeat, Write};
-use super::{Body, Filter};
+pub fn union(first: &Filter, others: &[&Filter], budget: &dyn Allowance) -> Result<Filter> {
+    let mut sources: Vec<&Filter> = [&[first], others].concat();
+    sources.iter().try_for_each(|source| check_mergeable(&first.spec, source))?;
+    // A filter that is named twice must not be counted twice.
+    let mut seen = std::collections::BTreeSet::new();
+    sources.retain(|source| seen.insert(std::ptr::from_ref(*source)));
 
-impl Filter {
-    /// A new filter that holds every item of `first` and of `others`.
-    pub fn union(first: &Self, others: &[&Self], allowance: &dyn Allowance) -> Result<Self> {
-        let mut sources: Vec<&Self> = [&[first], others].concat();
-        sources.iter().try_for_each(|source| check_mergeable(&first.spec, source))?;
-        // A filter that is named twice must not be counted twice.
-        let mut seen = std::collections::BTreeSet::new();
-        sources.retain(|source| seen.insert(std::ptr::from_ref(*source)));
-
-        let spec = Spec { reserved: sources.iter().all(|s| s.spec.reserved), ..first.spec };
-        let chains: Vec<_> = sources.iter().filter_map(|source| source.lines()).collect();
-        let mut body = Body::default();
-        if !chains.is_empty() {
-            body = Body::Dense(Box::new(unite(&spec, &chains, allowance)?));
+    let spec = Spec { reserved: sources.iter().all(|s| s.spec.reserved), ..first.spec };
+    let dense = sources.iter().filter_map(|source| source.body.dense());
+    let chains: Vec<_> = dense
+        .filter_map(|dense| if let Dense::Plain(chain) = dense { Some(chain) } else { None })
+        .collect();
+    let mut body = if chains.is_empty() {
+        Body::Small(Small::new(first.body.version()))
+    } else {
+        Dense::Plain(plain::unite(&spec, &chains, budget)?).into()
+    };
+    let write = Write { spec: &spec, generation: 0, repeat: Repeat::Usual, budget };
+    for source in sources {
+        let Body::Small(small) = &source.body else { continue };
+        let items = small.oldest_first(&spec);
+        match items.iter().find_map(|item| body.add(&[item.hash], &write).refusal) {
+            Some(Error::Full) => return Err(NO_ROOM),
+            Some(refusal) => return Err(refusal),
+            None => {}
         }
-        let write = Write { spec: &spec, slice: 0, repeat: Repeat::Usual, allowance };
-        for source in sources {
-            let Body::Sparse(sparse) = &source.body else { continue };
-            match sparse.hashes().find_map(|hash| body.add(&[hash], &write).refusal) {
-                Some(Error::Full) => return Err(NO_ROOM),
-                Some(refusal) => return Err(refusal),
-                None => {}
-            }
-        }
-        Ok(Self { spec, body })
     }
+    Ok(Filter { spec, body })
+}
 
-    /// Takes the contents of a `union` that included this filter. Says whether that changed it.
-    pub fn become_union(&mut self, union: Self) -> bool {
-        let extent = |filter: &Self| match &filter.body {
-            Body::Sparse(sparse) => (0, sparse.hashes().count() as u64),
-            Body::Dense(dense) => (dense.depth(), dense.layers().map(|l| l.fill).sum()),
-        };
-        let changed = extent(self) != extent(&union);
-        if changed {
-            self.body = union.body;
-        }
-        changed
-    }
-
-    fn lines(&self) -> Option<&Chain<Lines>> {
-        let Body::Dense(dense) = &self.body else { return None };
-        (&**dense as &dyn Any).downcast_ref()
+/// What grows whenever a union takes in anything new.
+pub fn extent(filter: &Filter) -> (usize, u64) {
+    match &filter.body {
+        Body::Small(small) => (0, small.items(&filter.spec, 0)),
+        Body::Dense(dense) => (dense.depth(), dense.layers().map(|layer| layer.fill).sum()),
     }
 }
 
@@ -67,7 +60,7 @@ fn check_mergeable(wanted: &Spec, source: &Filter) -> Result<()> {
     source.check_complete()?;
     let spec = &source.spec;
     let obstacle = match spec.kind {
-        kind if kind.format() == Format::RedisBloom => {
+        Kind::RedisBloom { .. } | Kind::RedisCuckoo(_) => {
             "cannot merge filters in RedisBloom's format"
         }
         Kind::Counting => "cannot merge counting filters",

@@ -1,44 +1,85 @@
-//! The data structures. Nothing here knows of a server, a global or a clock.
+//! The filters. Nothing here knows of a server, a global or a clock.
 //!
-//! A [`Filter`] is a [`Spec`] and a body. The body starts *sparse*, as a list
-//! of hashes, and becomes *dense*: a chain of layers (`chain`) behind the
-//! `Structure` interface, which `bloom`, `cuckoo` and `redisbloom` implement.
-//! `batch` feeds it items, `codec` stores it and `report` describes it.
+//! # The idea
+//!
+//! A filter answers "have I seen this?" in a few bits an item. It is never wrong about a no, and
+//! wrong about a yes no more often than was asked for. Every item is hashed once, and all that
+//! follows sees only the hash.
+//!
+//! A [`Filter`] is a `Spec`, which is what it was created with, and a body in one of two forms.
+//! It starts *small*: a sorted list of whole hashes, which costs a light user almost nothing.
+//! When that outgrows its worth the body becomes *dense*: a *chain* of *layers*, each a table of
+//! bits, counters or fingerprints built for some capacity and a share of the error rate. A lookup
+//! asks every layer, so the shares sum to the promise.
+//!
+//! ```text
+//! Filter, 64 bytes
+//! ┌──────┬──────┐   small  ┌──────┬──────┬─────┐
+//! │ spec │ body ├──either─►│ hash │ hash │  …  │
+//! └──────┴──┬───┘          └──────┴──────┴─────┘
+//!           │ dense  ┌───────┬─────────┬─────────┬───┐
+//!           └──or───►│ state │ layer 0 │ layer 1 │ … │   each: plan, counts, shape, pages
+//!                    └───────┴────┬────┴─────────┴───┘
+//!                       pages of  ▼  1 MiB
+//!                    ┌──────────┬──────────┬───┐   a Bloom layer's blocks are cache lines:
+//!                    │ 64 bytes │ 64 bytes │ … │   an item sets about six of one block's bits
+//!                    └──────────┴──────────┴───┘
+//! ```
+//!
+//! Items go through in *groups* of 64, so that their cache misses overlap. A write asks a *budget*
+//! before each allocation, and a refused item changes nothing. The budget decides whether a step
+//! happens, never how: the same spec and the same writes give the same bytes everywhere, which is
+//! all that replication relies on. For that reason a filter keeps the rules of its format version
+//! for life.
+//!
+//! # The folders
+//!
+//! Each uses only those above it.
+//!
+//! | | |
+//! |---|---|
+//! | `base` | Specs, errors, hashing, the budget, storage, the byte reader and writer. |
+//! | `kinds` | The native kinds, each with its encoding, and the chain that they share. |
+//! | `foreign` | Other programs' filters, each with its hash, defaults and encoding. |
+//! | `dense`, `body` | The closed list of kinds, and the step from small to dense. |
+//! | this file, `merge`, `report` | `Filter`. |
+//! | `codec` | RDB values and chunks. |
 
-mod allowance;
-mod batch;
-mod bloom;
-mod chain;
+#![deny(unsafe_code)]
+
+mod base;
+mod body;
 mod codec;
-mod cuckoo;
-mod error;
-mod group;
-mod growth;
-mod hash;
+mod dense;
+mod foreign;
 mod kinds;
 mod merge;
-mod newest;
-mod pages;
-mod redisbloom;
 mod report;
-mod sparse;
-mod spec;
-mod structure;
 
-pub use allowance::{Allowance, Demand, MAX_BYTES, Unlimited};
-pub use batch::{Adding, Answers, Outcome};
-pub use bloom::{Dimensions, MAX_TEXTBOOK_BITS, kernel_name};
-pub use codec::{Chunk, Sink, Source, StoredType};
-pub use error::{Error, Result};
-pub use growth::MAX_LAYERS;
-pub use hash::seed_from;
-pub use pages::{Mover, relocate_box, size_class};
-pub use report::{Estimate, LayerReport};
-pub use spec::{Buckets, Family, Format, Kind, LOOSEST_ERROR, MAX_CAPACITY, MAX_EXPANSION, Spec};
-pub use structure::{Removal, Repeat};
+pub use base::answers::Removal;
+pub use base::error::{Error, Result};
+#[doc(hidden)]
+pub use {
+    base::answers::{Adding, Answers, Outcome, Repeat},
+    base::budget::{Allowance, Demand, MAX_BYTES, Unlimited},
+    base::hash::seed_from,
+    base::kernel::kernel_name,
+    base::spec::{Buckets, Family, Format, Kind, LOOSEST_ERROR, MAX_CAPACITY, MAX_EXPANSION, Spec},
+    base::storage::{Mover, relocate_box, size_class},
+    base::wire::{Sink, Source},
+    codec::{Chunk, StoredType},
+    foreign::redisbloom::{REDISBLOOM_BUCKETS, REDISBLOOM_CUCKOO_EXPANSION},
+    kinds::bloom::{Dimensions, MAX_TEXTBOOK_BITS},
+    kinds::chain::MAX_LAYERS,
+    report::{Estimate, LayerReport},
+};
 
-use sparse::Sparse;
-use structure::Structure;
+use base::group::Added;
+use base::hash::Hash;
+use base::spec::Version;
+use body::Body;
+use dense::{Group, Hashing};
+use kinds::chain::{CANNOT_COUNT, FILTER_BYTES, Write};
 
 /// A filter of any kind.
 pub struct Filter {
@@ -46,42 +87,66 @@ pub struct Filter {
     body: Body,
 }
 
-enum Body {
-    Sparse(Sparse),
-    Dense(Box<dyn Structure>),
-}
+const _: () = {
+    const fn is_shareable<T: Send + Sync>() {}
+    is_shareable::<Filter>();
+    // A server may hold one filter for each of its users.
+    assert!(size_of::<Filter>() as u64 <= FILTER_BYTES);
+};
 
-impl Default for Body {
-    fn default() -> Self {
-        Self::Sparse(Sparse::default())
+/// The version of a new filter. RedisBloom's formats have not changed, so older modules open them.
+fn newest_version(spec: &Spec) -> Version {
+    match spec.kind.format() {
+        Format::Native => Version::NEWEST,
+        Format::RedisBloom => Version::V1,
     }
 }
 
-// A server may hold one filter for each of its users.
-const _: () = assert!(size_of::<Filter>() <= 64);
-
 impl Filter {
-    const OWN_BYTES: u64 = size_of::<Self>() as u64;
+    /// How often the item was added to a counting or cuckoo filter and not deleted. It may be too high.
+    pub fn count(&self, item: &[u8]) -> Result<u64> {
+        self.body.count(self.hash_for_counts(item)?, &self.spec)
+    }
 
+    /// Empties the filter and shrinks it to its first size. Says whether anything changed.
+    pub fn clear(&mut self) -> Result<bool> {
+        self.clear_within(&Unlimited)
+    }
+
+    /// Gives back the tables that a cuckoo filter can do without. Says whether anything changed.
+    pub fn compact(&mut self) -> Result<bool> {
+        self.compact_within(&Unlimited)
+    }
+}
+
+/// What a server needs: the same steps, with the time and the budget passed in.
+#[doc(hidden)]
+impl Filter {
     /// An empty filter. It is refused unless its full size is allowed now,
     /// although most kinds take that memory only once they need it.
     pub fn new(spec: Spec, allowance: &dyn Allowance) -> Result<Self> {
-        let spec = redisbloom::as_stored(spec.normalised()?);
-        let body = if sparse::suits(spec.kind) {
-            Demand::whole(Self::reserved_bytes(spec)?).submit(allowance)?;
-            Body::default()
-        } else {
-            let mut dense = kinds::first_chain(&spec, 0)?;
-            dense.allocate(allowance)?;
-            Body::Dense(dense)
-        };
-        Ok(Self { spec, body })
+        Self::create(spec, newest_version(&spec), allowance)
+    }
+
+    /// As [`new`](Self::new), but with the rules of an older format version.
+    pub fn of_version(version: u8, spec: Spec, allowance: &dyn Allowance) -> Result<Self> {
+        let version = Version::from_number(version);
+        Self::create(spec, version.ok_or(Error::Unsuitable("unknown format version"))?, allowance)
+    }
+
+    fn create(spec: Spec, version: Version, budget: &dyn Allowance) -> Result<Self> {
+        let spec = Self::settled(spec)?;
+        Ok(Self { spec, body: Body::empty(&spec, version, budget)? })
+    }
+
+    /// The spec that a filter created with this one has.
+    pub fn settled(spec: Spec) -> Result<Spec> {
+        spec.normalised().map(foreign::redisbloom::as_stored)
     }
 
     /// The bytes that a filter takes once it holds its reserved capacity.
     pub fn reserved_bytes(spec: Spec) -> Result<u64> {
-        let slices = if spec.is_timed() { bloom::LIVE_SLICES } else { 1 };
-        Ok(kinds::first_chain(&spec.normalised()?, 0)?.bytes().saturating_mul(slices))
+        body::reserved_bytes(&spec.normalised()?, newest_version(&spec))
     }
 
     /// What the filter was created with.
@@ -89,69 +154,132 @@ impl Filter {
         &self.spec
     }
 
+    /// Sets whether the filter counts as created on purpose. Says whether that is a change.
+    pub fn set_reserved(&mut self, reserved: bool) -> bool {
+        std::mem::replace(&mut self.spec.reserved, reserved) != reserved
+    }
+
     /// Moves the filter out, leaving one that is fit only to be dropped.
     pub fn take(&mut self) -> Self {
-        Self { spec: self.spec, body: std::mem::take(&mut self.body) }
+        Self { spec: self.spec, body: self.body.take() }
     }
 
     /// Refuses while chunks are missing, when any answer could be a false "absent".
     #[inline]
     pub fn check_complete(&self) -> Result<()> {
-        match &self.body {
-            Body::Dense(dense) if !dense.ledger().missing.is_empty() => Err(Error::Incomplete),
-            _ => Ok(()),
-        }
+        self.body.check_complete()
     }
 
-    /// Empties the filter and shrinks it to its first size. Says whether anything changed.
-    pub fn clear(&mut self) -> Result<bool> {
+    /// For each item, whether it may be present at Unix time `now`, in milliseconds.
+    #[inline]
+    pub fn contains<'a>(
+        &self,
+        items: impl IntoIterator<Item = &'a [u8]>,
+        now: u64,
+    ) -> Result<Answers> {
         self.check_complete()?;
-        if self.is_untouched() {
+        let (hashing, generation) = (Hashing::of(&self.spec), self.spec.generation_at(now));
+        let (mut items, mut group) = (items.into_iter(), Group::new());
+        let mut answers = Answers::default();
+        while hashing.next_group(self.spec.seed, &mut items, &mut group) {
+            answers.push(self.body.find(&group, &self.spec, generation), group.len());
+        }
+        Ok(answers)
+    }
+
+    /// As [`contains`](Self::contains), without the cost of setting up a batch.
+    #[inline]
+    pub fn contains_one(&self, item: &[u8], now: u64) -> Result<bool> {
+        self.check_complete()?;
+        Ok(self.body.find(&[self.hash(item)], &self.spec, self.spec.generation_at(now)) != 0)
+    }
+
+    /// Adds the items in order, until one is refused.
+    #[inline]
+    pub fn add<'a>(
+        &mut self,
+        items: impl IntoIterator<Item = &'a [u8]>,
+        adding: &Adding,
+    ) -> Outcome<Answers> {
+        let refusal = self.check_complete().err();
+        let mut outcome = Outcome { answers: Answers::default(), changed: false, refusal };
+        let (hashing, write) = (Hashing::of(&self.spec), Write::of(&self.spec, adding));
+        let (mut items, mut group) = (items.into_iter(), Group::new());
+        while outcome.refusal.is_none()
+            && hashing.next_group(self.spec.seed, &mut items, &mut group)
+        {
+            let added = self.body.add(&group, &write);
+            outcome.answers.push_added(&added);
+            outcome.changed |= added.changed != 0;
+            outcome.refusal = added.refusal;
+        }
+        outcome
+    }
+
+    /// As [`add`](Self::add), without the cost of setting up a batch.
+    #[inline]
+    pub fn add_one(&mut self, item: &[u8], adding: &Adding) -> Outcome<bool> {
+        let added = match self.check_complete() {
+            Ok(()) => self.body.add(&[self.hash(item)], &Write::of(&self.spec, adding)),
+            Err(refusal) => Added::default().refused(refusal),
+        };
+        Outcome { answers: added.new != 0, changed: added.changed != 0, refusal: added.refusal }
+    }
+
+    /// Deletes one copy of the item.
+    pub fn remove(&mut self, item: &[u8]) -> Result<Removal> {
+        self.body.remove(self.hash_for_counts(item)?, &self.spec)
+    }
+
+    /// As [`clear`](Self::clear), within the limits. A foreign filter's first size
+    /// follows from its header, and can be larger than the filter is now.
+    pub fn clear_within(&mut self, allowance: &dyn Allowance) -> Result<bool> {
+        self.check_complete()?;
+        if self.body.is_at_first_size(&self.spec) && self.items(0) == 0 && self.deletes() == 0 {
             return Ok(false);
         }
-        // The result is no larger than what it replaces, so no limit applies.
-        *self = Self::new(self.spec, &Unlimited)?;
+        self.body.clear(&self.spec, allowance)?;
         Ok(true)
     }
 
-    fn is_untouched(&self) -> bool {
-        let at_first_size = match &self.body {
-            Body::Sparse(_) => true,
-            Body::Dense(dense) => !sparse::suits(self.spec.kind) && dense.depth() == 1,
-        };
-        at_first_size && self.items(0) == 0 && self.deletes() == 0
-    }
-
-    /// Gives back the tables that a cuckoo filter can do without. Says whether anything changed.
-    pub fn compact(&mut self) -> Result<bool> {
+    /// As [`compact`](Self::compact), within the limits.
+    pub fn compact_within(&mut self, allowance: &dyn Allowance) -> Result<bool> {
         self.check_complete()?;
-        if self.items(0) == 0 {
-            return self.clear();
-        }
-        let Body::Dense(dense) = &mut self.body else { return Ok(false) };
-        let changed = dense.compact();
-        if changed {
-            dense.ledger_mut().note_change(hash::GOLDEN);
-        }
-        Ok(changed)
+        if self.items(0) == 0 { self.clear_within(allowance) } else { self.body.compact(allowance) }
     }
 
-    /// Offers the filter's allocations to `mover`, from layer `start` on.
-    /// Returns the layer to resume at if the mover had to pause.
+    /// A new filter that holds every item of `first` and of `others`.
+    pub fn union(first: &Self, others: &[&Self], allowance: &dyn Allowance) -> Result<Self> {
+        merge::union(first, others, allowance)
+    }
+
+    /// Takes the contents of a `union` that included this filter. Says whether that changed it.
+    pub fn become_union(&mut self, union: Self) -> bool {
+        let changed = merge::extent(self) != merge::extent(&union);
+        if changed {
+            self.body = union.body;
+        }
+        changed
+    }
+
+    /// A copy, if the limits allow one.
+    pub fn try_clone(&self, allowance: &dyn Allowance) -> Result<Self> {
+        Ok(Self { spec: self.spec, body: self.body.try_clone(&self.spec, allowance)? })
+    }
+
+    /// Offers the filter's allocations to `mover`, from `start` on, which is 0 at first.
+    /// Returns where to resume if the mover had to pause.
     pub fn defragment(&mut self, start: usize, mover: &mut dyn Mover) -> Option<usize> {
-        self.body = match std::mem::take(&mut self.body) {
-            Body::Dense(dense) => Body::Dense(dense.relocated(mover)),
-            Body::Sparse(mut sparse) => {
-                sparse.relocate(mover);
-                Body::Sparse(sparse)
-            }
-        };
-        let Body::Dense(dense) = &mut self.body else { return None };
-        (start..dense.depth())
-            .find(|&index| {
-                dense.layer_mut(index).pages.relocate(mover);
-                mover.must_pause()
-            })
-            .map(|done| done + 1)
+        self.body.relocate(start, mover)
+    }
+
+    #[inline(always)]
+    fn hash(&self, item: &[u8]) -> Hash {
+        Hashing::of(&self.spec).hash(item, self.spec.seed)
+    }
+
+    fn hash_for_counts(&self, item: &[u8]) -> Result<Hash> {
+        self.check_complete()?;
+        self.spec.kind.counts().then(|| self.hash(item)).ok_or(CANNOT_COUNT)
     }
 }

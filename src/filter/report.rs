@@ -1,13 +1,13 @@
 //! What a filter can tell about itself. Nothing here grows with its bytes.
 
-use super::chain::{Layer, Shape};
-use super::error::Result;
-use super::kinds::first_chain;
-use super::spec::Spec;
-use super::structure::Structure;
-use super::{Body, Filter};
+use super::base::error::Result;
+use super::base::spec::Spec;
+use super::body::Body;
+use super::dense::Dense;
+use super::kinds::chain::{Layer, Shape};
+use super::{Filter, newest_version};
 
-/// One layer. A sparse filter reports the layer that it will allocate.
+/// One layer. A small filter reports the layer that it will allocate.
 #[derive(Clone, Copy, Debug)]
 pub struct LayerReport {
     /// The bytes of its table.
@@ -40,7 +40,7 @@ impl LayerReport {
         Self {
             bytes: layer.pages.len(),
             cells: layer.shape.cells(),
-            probes: layer.shape.probes(),
+            probes: layer.shape.cells_per_item(),
             capacity: layer.plan.capacity,
             items: layer.items,
             error: layer.plan.error,
@@ -48,48 +48,70 @@ impl LayerReport {
     }
 }
 
-fn live(dense: &(dyn Structure + 'static), slice: u64) -> Vec<LayerReport> {
-    dense.layers().filter(|layer| layer.shape.is_live(slice)).map(LayerReport::of).collect()
+fn live(dense: &Dense, generation: u64) -> Vec<LayerReport> {
+    dense.layers().filter(|layer| layer.shape.is_live(generation)).map(LayerReport::of).collect()
 }
 
 impl Filter {
     /// The memory that the filter holds now.
     pub fn bytes(&self) -> u64 {
-        match &self.body {
-            Body::Sparse(sparse) => Self::OWN_BYTES + sparse.bytes(),
-            Body::Dense(dense) => dense.bytes(),
-        }
+        self.body.bytes()
+    }
+
+    /// The format version, whose rules the filter keeps for life.
+    #[doc(hidden)]
+    pub fn version(&self) -> u8 {
+        self.body.version() as u8
+    }
+
+    /// Of a window filter: the Unix time, in milliseconds, at which its newest generation began.
+    /// It is 0 before the first add.
+    #[doc(hidden)]
+    pub fn clock(&self) -> Option<u64> {
+        let generation = match &self.body {
+            Body::Small(small) => small.newest_generation(&self.spec),
+            Body::Dense(dense) => dense.layer(dense.depth() - 1).shape.generation(),
+        };
+        Some(generation.saturating_mul(self.spec.generation_length()?))
+    }
+
+    /// The layer that the small form stands in for.
+    fn planned(&self) -> Result<Dense> {
+        Dense::planned(&self.spec, self.body.version(), 0)
     }
 
     /// The adds that were counted, less deletes and what has expired by `now`.
+    #[doc(hidden)]
     pub fn items(&self, now: u64) -> u64 {
-        let slice = self.spec.slice_at(now);
+        let generation = self.spec.generation_at(now);
         match &self.body {
-            Body::Sparse(sparse) => sparse.items(&self.spec, slice),
+            Body::Small(small) => small.items(&self.spec, generation),
             Body::Dense(dense) => {
-                let live = dense.layers().filter(|layer| layer.shape.is_live(slice));
+                let live = dense.layers().filter(|layer| layer.shape.is_live(generation));
                 live.map(|layer| layer.items).fold(0, u64::saturating_add)
             }
         }
     }
 
     /// The deletes since the filter was last cleared or compacted.
+    #[doc(hidden)]
     pub fn deletes(&self) -> u64 {
         match &self.body {
-            Body::Sparse(sparse) => sparse.deletes(&self.spec),
-            Body::Dense(dense) => dense.ledger().deletes,
+            Body::Small(small) => small.deletes(&self.spec),
+            Body::Dense(dense) => dense.state().deletes,
         }
     }
 
     /// The layers that have not expired by `now`, oldest first; at least one.
+    #[doc(hidden)]
     pub fn layers(&self, now: u64) -> Result<Vec<LayerReport>> {
         if let Body::Dense(dense) = &self.body {
-            let layers = live(&**dense, self.spec.slice_at(now));
+            let layers = live(dense, self.spec.generation_at(now));
             if !layers.is_empty() {
                 return Ok(layers);
             }
         }
-        let planned = LayerReport::of(first_chain(&self.spec, 0)?.layer(0));
+        let planned = LayerReport::of(self.planned()?.layer(0));
         Ok(vec![LayerReport { items: self.items(now), ..planned }])
     }
 
@@ -104,20 +126,27 @@ impl Filter {
     }
 
     /// The capacity that this filter could grow to within `byte_limit`.
+    #[doc(hidden)]
     pub fn scaled_capacity(&self, byte_limit: u64) -> Result<u64> {
         match &self.body {
-            Body::Sparse(_) => Self::scaled_capacity_of(self.spec, byte_limit),
-            Body::Dense(dense) => Ok(dense.scaled_capacity(&self.spec, byte_limit)),
+            Body::Small(_) => {
+                Ok(self.planned()?.structure().scaled_capacity(&self.spec, byte_limit))
+            }
+            Body::Dense(dense) => Ok(dense.structure().scaled_capacity(&self.spec, byte_limit)),
         }
     }
 
     /// The capacity that a new filter could grow to within `byte_limit`.
+    #[doc(hidden)]
     pub fn scaled_capacity_of(spec: Spec, byte_limit: u64) -> Result<u64> {
         let spec = spec.normalised()?;
-        Ok(first_chain(&spec, 0)?.scaled_capacity(&spec, byte_limit))
+        Ok(Dense::planned(&spec, newest_version(&spec), 0)?
+            .structure()
+            .scaled_capacity(&spec, byte_limit))
     }
 
     /// Judges the filter at `now` by its cells rather than its counts.
+    #[doc(hidden)]
     pub fn estimate(&self, now: u64) -> Result<Estimate> {
         self.check_complete()?;
         let Body::Dense(dense) = &self.body else {
@@ -127,9 +156,9 @@ impl Filter {
             let fill_ratio = (taken / layer.cells as f64).min(1.0);
             return Ok(Estimate { error: 0.0, items: layer.items, fill_ratio });
         };
-        let slice = self.spec.slice_at(now);
+        let generation = self.spec.generation_at(now);
         let (mut error, mut items, mut fill, mut cells) = (0.0, 0.0, 0.0, 0.0);
-        for layer in dense.layers().filter(|layer| layer.shape.is_live(slice)) {
+        for layer in dense.layers().filter(|layer| layer.shape.is_live(generation)) {
             let reading = layer.shape.read(&layer.pages, layer.fill);
             error += (1.0 - error) * reading.error.min(1.0);
             // A refreshed item fills several layers of a window, but belongs to one.

@@ -1,16 +1,88 @@
 //! The stored forms of a filter, which `docs/format.md` lays out.
 //!
 //! All of them are a `header` and then the layers' bytes, taken as one
-//! `stream`. `dump` cuts that into the chunks of SCANDUMP and the AOF, and
+//! `stream`. `chunks` cuts that up for SCANDUMP, the AOF and files, and
 //! `rdb` into the strings of RDB files and DUMP payloads.
 
-mod dump;
+mod chunks;
+mod cursor;
 mod header;
 mod rdb;
 mod stream;
-mod wire;
 
-pub use dump::Chunk;
-pub use header::{Stored, read_chain, write_chain};
-pub use rdb::{Sink, Source, StoredType};
-pub use wire::{Reader, Writer, capped_tally, checked_count};
+pub use cursor::Chunk;
+pub use rdb::StoredType;
+
+use super::Filter;
+use super::base::budget::Allowance;
+use super::base::error::Result;
+use super::base::spec::{Family, Format};
+use super::base::wire::{Sink, Source};
+use super::foreign::redisbloom;
+use cursor::Cursor;
+
+#[doc(hidden)]
+impl Filter {
+    /// The chunk after the one that `cursor` came with, or the first for 0.
+    pub fn scan(&self, cursor: u64) -> Result<Option<Chunk>> {
+        chunks::scan(self, cursor)
+    }
+
+    /// The chunks that rebuild the filter as it is, even partly loaded.
+    pub fn for_each_chunk(&self, take: impl FnMut(Chunk)) {
+        chunks::for_each(self, take);
+    }
+
+    /// The one chunk that creates an empty filter with every parameter of this one.
+    pub fn blank_chunk(&self) -> Chunk {
+        Cursor::ONLY_CHUNK.seal(header::write_blank(&self.spec, self.body.version()))
+    }
+
+    /// Whether a chunk with this cursor starts a dump.
+    pub fn is_header_cursor(cursor: u64) -> bool {
+        Cursor::unpack(cursor)
+            .map_or(cursor == redisbloom::HEADER_CURSOR, |cursor| cursor.number == 0)
+    }
+
+    /// A filter from the first chunk of a dump. It refuses to answer until it has the rest.
+    pub fn from_header(
+        family: Family,
+        cursor: u64,
+        data: &[u8],
+        allowance: &dyn Allowance,
+    ) -> Result<Self> {
+        chunks::load_header(family, cursor, data, allowance)
+    }
+
+    /// Loads a later chunk, in any order. Says whether anything changed.
+    pub fn load_chunk(&mut self, cursor: u64, data: &[u8]) -> Result<bool> {
+        chunks::load(self, cursor, data)
+    }
+
+    /// RedisBloom's types cannot say that chunks are missing, so a partly loaded filter is ours.
+    pub fn stored_type(&self) -> StoredType {
+        let format =
+            if self.check_complete().is_ok() { self.spec.kind.format() } else { Format::Native };
+        StoredType { family: self.spec.kind.family(), format }
+    }
+
+    /// Saves the filter as its [`stored_type`](Self::stored_type).
+    pub fn save(&self, sink: &mut dyn Sink) {
+        rdb::save(self, self.stored_type().format, sink);
+    }
+
+    /// Saves the filter as the native type of its family, which can hold any format.
+    pub fn save_native(&self, sink: &mut dyn Sink) {
+        rdb::save(self, Format::Native, sink);
+    }
+
+    /// Loads and validates a filter. Memory is taken only as its bytes arrive.
+    pub fn load(
+        stored: StoredType,
+        version: u32,
+        source: &mut dyn Source,
+        allowance: &dyn Allowance,
+    ) -> Result<Self> {
+        rdb::load(stored, version, source, allowance)
+    }
+}

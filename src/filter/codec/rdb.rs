@@ -1,33 +1,19 @@
 //! RDB files and DUMP payloads: the header, then each page as a string of its own.
 
-use super::dump::CHUNK_BYTES;
-use super::header::{self, Header};
-use super::wire::{Reader, Writer, checksum, seal, unseal, verify};
-use crate::filter::allowance::{Allowance, Demand};
-use crate::filter::error::{Error, Result, validate};
-use crate::filter::spec::{Family, Format};
-use crate::filter::structure::Structure;
-use crate::filter::{Body, Filter, redisbloom};
+use super::header::{self, Header, TOO_NEW};
+use super::stream::CHUNK_BYTES;
+use crate::filter::Filter;
+use crate::filter::base::budget::{Allowance, Demand};
+use crate::filter::base::error::{Error, Result, validate};
+use crate::filter::base::spec::{Family, Format};
+use crate::filter::base::wire::{Reader, Sink, Source, Writer, checksum, seal, unseal, verify};
+use crate::filter::body::Body;
+use crate::filter::dense::Dense;
+use crate::filter::foreign::redisbloom::{self, bloom_codec, cuckoo_codec};
 
-/// Where a filter is saved.
-pub trait Sink {
-    /// Saves an integer.
-    fn unsigned(&mut self, value: u64);
-    /// Saves a float.
-    fn double(&mut self, value: f64);
-    /// Saves a string.
-    fn bytes(&mut self, bytes: &[u8]);
-}
-
-/// Where a filter is loaded from.
-pub trait Source {
-    /// Loads an integer.
-    fn unsigned(&mut self) -> Result<u64>;
-    /// Loads a float.
-    fn double(&mut self) -> Result<f64>;
-    /// Loads a string.
-    fn bytes(&mut self) -> Result<Box<[u8]>>;
-}
+/// The encoding version of the native types. The format's version is in each filter's header,
+/// so that an older module opens every filter that it knows.
+const ENCODING: u8 = 1;
 
 /// The data type that a filter is saved as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,78 +28,77 @@ impl StoredType {
     /// The encoding version that is written.
     pub fn version(self) -> u8 {
         match self.format {
-            Format::Native => header::VERSION,
+            Format::Native => ENCODING,
             Format::RedisBloom => redisbloom::VERSION,
         }
     }
 }
 
-impl Filter {
-    /// RedisBloom's types cannot say that chunks are missing, so a partly loaded filter is ours.
-    pub fn stored_type(&self) -> StoredType {
-        let format =
-            if self.check_complete().is_ok() { self.spec.kind.format() } else { Format::Native };
-        StoredType { family: self.spec.kind.family(), format }
-    }
-
-    /// Saves the filter as its [`stored_type`](Self::stored_type).
-    pub fn save(&self, sink: &mut dyn Sink) {
-        let Body::Dense(dense) = &self.body else {
-            return sink.bytes(&seal(header::write(self), 0));
-        };
-        if self.stored_type().format == Format::RedisBloom {
-            return redisbloom::save(&self.spec, &**dense, sink);
+pub fn save(filter: &Filter, format: Format, sink: &mut dyn Sink) {
+    match (format, filter.body.dense()) {
+        (Format::RedisBloom, Some(Dense::RedisBloom(chain))) => {
+            bloom_codec::save(&filter.spec, chain, sink);
         }
-        let mut header = header::write(self);
-        for gap in &dense.ledger().missing {
-            header.put(gap.start).put(gap.end);
+        (Format::RedisBloom, Some(Dense::RedisCuckoo(chain))) => {
+            cuckoo_codec::save(&filter.spec, chain, sink);
         }
-        sink.bytes(&seal(header, 0));
-        for (page, place) in dense.layers().flat_map(|layer| layer.pages.iter()).zip(1..) {
-            sink.bytes(page);
-            sink.unsigned(checksum(page, place));
+        (_, None) => sink.bytes(&seal(header::write(filter), 0)),
+        (_, Some(dense)) => {
+            let mut header = header::write(filter);
+            for gap in &dense.state().missing {
+                header.put(gap.start).put(gap.end);
+            }
+            sink.bytes(&seal(header, 0));
+            for (page, place) in dense.layers().flat_map(|layer| layer.pages.iter()).zip(1..) {
+                sink.bytes(page);
+                sink.unsigned(checksum(page, place));
+            }
         }
-    }
-
-    /// Loads and validates a filter. Memory is taken only as its bytes arrive.
-    pub fn load(
-        stored: StoredType,
-        version: u32,
-        source: &mut dyn Source,
-        allowance: &dyn Allowance,
-    ) -> Result<Self> {
-        if stored.format == Format::RedisBloom {
-            return redisbloom::load(stored.family, version, source, allowance);
-        }
-        validate(
-            version == u32::from(header::VERSION),
-            "the format version is newer than this module",
-        )?;
-        let header = source.bytes()?;
-        let mut reader = Reader(unseal(&header, 0)?);
-        let Header::Outline(mut filter) = Header::read(&mut reader)? else {
-            return Err(Error::Damaged("the header has no body"));
-        };
-        if let Body::Dense(dense) = &mut filter.body {
-            Demand::whole(dense.bytes()).submit(allowance)?;
-            read_gaps(&mut **dense, filter.spec.kind.format(), &mut reader)?;
-            read_pages(&mut **dense, source)?;
-        }
-        reader.finish()?;
-        validate(filter.stored_type() == stored, "the filter is not of its data type")?;
-        Ok(filter)
     }
 }
 
-fn read_gaps(
-    dense: &mut (dyn Structure + 'static),
-    format: Format,
-    reader: &mut Reader,
-) -> Result<()> {
+pub fn load(
+    stored: StoredType,
+    version: u32,
+    source: &mut dyn Source,
+    budget: &dyn Allowance,
+) -> Result<Filter> {
+    let (spec, dense) = match (stored.format, stored.family) {
+        (Format::Native, _) if version != u32::from(ENCODING) => return Err(TOO_NEW),
+        (Format::Native, family) => return load_native(family, source, budget),
+        (Format::RedisBloom, Family::Bloom) => {
+            let (spec, chain) = bloom_codec::load(version, source, budget)?;
+            (spec, Dense::RedisBloom(chain))
+        }
+        (Format::RedisBloom, Family::Cuckoo) => {
+            let (spec, chain) = cuckoo_codec::load(version, source, budget)?;
+            (spec, Dense::RedisCuckoo(chain))
+        }
+    };
+    Ok(Filter { spec, body: dense.into() })
+}
+
+fn load_native(family: Family, source: &mut dyn Source, budget: &dyn Allowance) -> Result<Filter> {
+    let header = source.bytes()?;
+    let mut reader = Reader(unseal(&header, 0)?);
+    let Header::Outline(mut filter) = Header::read(&mut reader)? else {
+        return Err(Error::Damaged("the header has no body"));
+    };
+    validate(filter.spec.kind.family() == family, "the filter is not of its data type")?;
+    if let Body::Dense(dense) = &mut filter.body {
+        Demand::whole(dense.bytes()).submit(budget)?;
+        read_gaps(dense, filter.spec.kind.format(), &mut reader)?;
+        read_pages(dense, source)?;
+    }
+    reader.finish()?;
+    Ok(filter)
+}
+
+fn read_gaps(dense: &mut Dense, format: Format, reader: &mut Reader) -> Result<()> {
     let len = dense.stream_len();
     let is_boundary =
         |at: u64| format == Format::RedisBloom || at.is_multiple_of(CHUNK_BYTES) || at == len;
-    let missing = &mut dense.ledger_mut().missing;
+    let missing = &mut dense.state_mut().missing;
     while !reader.0.is_empty() {
         let gap = reader.get()?..reader.get()?;
         let in_order = missing.last().is_none_or(|last| last.end < gap.start)
@@ -128,7 +113,7 @@ fn read_gaps(
     Ok(())
 }
 
-fn read_pages(dense: &mut dyn Structure, source: &mut dyn Source) -> Result<()> {
+fn read_pages(dense: &mut Dense, source: &mut dyn Source) -> Result<()> {
     let mut place = 0;
     for index in 0..dense.depth() {
         let layer = dense.layer_mut(index);

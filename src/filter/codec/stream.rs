@@ -2,10 +2,13 @@
 
 use std::ops::Range;
 
-use crate::filter::error::{Error, Result, validate};
-use crate::filter::structure::Structure;
+use crate::filter::base::error::{Error, Result, validate};
+use crate::filter::dense::Dense;
 
-impl dyn Structure {
+/// Small enough that sending one does not stall the server.
+pub const CHUNK_BYTES: u64 = 1 << 20;
+
+impl Dense {
     /// Where each layer lies in the stream.
     pub fn extents(&self) -> impl Iterator<Item = Range<u64>> {
         self.layers().scan(0, |end: &mut u64, layer| {
@@ -38,7 +41,7 @@ impl dyn Structure {
 
     pub fn await_all_chunks(&mut self) {
         let stream = 0..self.stream_len();
-        self.ledger_mut().missing = vec![stream];
+        self.state_mut().missing = vec![stream];
     }
 
     /// Loads bytes that were missing. Repeating bytes that are already there
@@ -49,7 +52,7 @@ impl dyn Structure {
             !bytes.is_empty() && range.end <= self.stream_len(),
             "the chunk lies outside the filter",
         )?;
-        let missing = &mut self.ledger_mut().missing;
+        let missing = &mut self.state_mut().missing;
         let at = missing.partition_point(|gap| gap.end <= range.start);
         let Some(gap) = missing.get(at).filter(|gap| gap.start < range.end).cloned() else {
             return (self.read_stream(range) == bytes).then_some(false).ok_or(OVERWRITES);
@@ -64,7 +67,7 @@ impl dyn Structure {
             let (head, tail) = bytes.split_at((span.end - span.start) as usize);
             let layer = self.layer_mut(index);
             layer.pages.write(span.start, head);
-            layer.fill += layer.shape.unstated_fill(head);
+            layer.fill += layer.shape.cells_in_use(head);
             bytes = tail;
         }
         Ok(true)
@@ -72,7 +75,7 @@ impl dyn Structure {
 
     /// The parts of the stream that are not missing.
     pub fn loaded_ranges(&self) -> impl Iterator<Item = Range<u64>> {
-        let gaps = &self.ledger().missing;
+        let gaps = &self.state().missing;
         let starts = std::iter::once(0).chain(gaps.iter().map(|gap| gap.end));
         let ends = gaps.iter().map(|gap| gap.start).chain([self.stream_len()]);
         starts.zip(ends).map(|(start, end)| start..end)

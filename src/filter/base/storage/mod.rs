@@ -1,0 +1,11 @@
+//! Memory: how it is held, what it costs, and how it is moved and fetched.
+
+mod defragment;
+mod pages;
+mod prefetch;
+mod size_class;
+
+pub use defragment::{Mover, relocate_box, relocate_slice, relocate_vec};
+pub use pages::Pages;
+pub use prefetch::{CACHED_BYTES, prefetch};
+pub use size_class::size_class;

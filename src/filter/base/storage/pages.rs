@@ -1,0 +1,208 @@
+//! A layer's bytes, held in pages of 1 MiB.
+//!
+//! The allocator rounds one large block up by as much as a quarter, and the
+//! server needs a second copy of a large string to save or load it. Pages
+//! avoid both.
+
+use std::alloc::{Layout, alloc_zeroed};
+use std::ops::Range;
+use std::ptr;
+
+use super::defragment::{Mover, relocate_slice, relocate_vec};
+use super::size_class::size_class;
+use crate::filter::base::error::{Error, Result};
+
+/// One of the allocator's size classes, so nothing is lost to rounding.
+const PAGE_BYTES: u64 = 1 << 20;
+
+/// Pages that come to no more than this are taken without a trial, which costs a system call.
+const UNCHECKED_BYTES: u64 = 16 << 20;
+
+/// Zero-filled bytes. They start out only planned: [`Pages::allocate`] or
+/// [`Pages::adopt`] supplies the memory once the limits have been asked.
+pub struct Pages {
+    pages: Vec<Box<[u8]>>,
+    len: u64,
+    page_bytes: u64,
+}
+
+impl Pages {
+    pub fn planned(len: u64) -> Self {
+        Self { pages: Vec::new(), len, page_bytes: PAGE_BYTES }
+    }
+
+    /// A single page of any size, for formats that store one string.
+    pub fn contiguous(len: u64) -> Self {
+        Self { pages: Vec::new(), len, page_bytes: len.max(1) }
+    }
+
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    /// The memory taken once allocated.
+    pub fn footprint(&self) -> u64 {
+        let table = self.len.div_ceil(self.page_bytes) * size_of::<Box<[u8]>>() as u64;
+        (self.len / self.page_bytes)
+            .saturating_mul(size_class(self.page_bytes))
+            .saturating_add(size_class(self.len % self.page_bytes) + size_class(table))
+    }
+
+    /// The size of the next page that has no memory yet.
+    pub fn next_page_len(&self) -> Option<usize> {
+        let held = self.pages.len() as u64 * self.page_bytes;
+        (held < self.len).then(|| (self.len - held).min(self.page_bytes) as usize)
+    }
+
+    pub fn allocate(&mut self) -> Result<()> {
+        // Running out page by page would leave the allocator holding all the address space there is,
+        // and the server's next allocation would end it. One large request fails and takes nothing.
+        if self.len > UNCHECKED_BYTES && self.page_bytes < self.len && !could_allocate(self.len) {
+            return Err(Error::OutOfMemory(self.len));
+        }
+        while let Some(len) = self.next_page_len() {
+            self.adopt(zeroed(len).ok_or(Error::OutOfMemory(self.len))?)?;
+        }
+        Ok(())
+    }
+
+    /// Takes a loaded page as the next one, without copying it.
+    pub fn adopt(&mut self, page: Box<[u8]>) -> Result<()> {
+        if self.next_page_len() != Some(page.len()) {
+            return Err(Error::Damaged("a page has the wrong length"));
+        }
+        if self.pages.is_empty() {
+            self.pages.reserve_exact(self.len.div_ceil(self.page_bytes) as usize);
+        }
+        self.pages.push(page);
+        Ok(())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
+        self.pages.iter().map(|page| &**page)
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut [u8]> {
+        self.pages.iter_mut().map(|page| &mut **page)
+    }
+
+    /// All the bytes of [`Pages::contiguous`] storage.
+    #[inline(always)]
+    pub fn whole(&self) -> &[u8] {
+        &self.pages[0]
+    }
+
+    #[inline(always)]
+    pub fn whole_mut(&mut self) -> &mut [u8] {
+        &mut self.pages[0]
+    }
+
+    /// The `index`th block of paged storage; `N` divides the page size.
+    #[inline(always)]
+    pub fn block<const N: usize>(&self, index: u64) -> &[u8; N] {
+        let per_page = PAGE_BYTES / N as u64;
+        &self.pages[(index / per_page) as usize].as_chunks().0[(index % per_page) as usize]
+    }
+
+    #[inline(always)]
+    pub fn block_mut<const N: usize>(&mut self, index: u64) -> &mut [u8; N] {
+        let per_page = PAGE_BYTES / N as u64;
+        &mut self.pages[(index / per_page) as usize].as_chunks_mut().0[(index % per_page) as usize]
+    }
+
+    /// The little-endian word at any byte offset of paged storage.
+    #[inline(always)]
+    pub fn word(&self, offset: u64) -> u64 {
+        let page = &self.pages[(offset / PAGE_BYTES) as usize];
+        let start = (offset % PAGE_BYTES) as usize;
+        match page.get(start..start + 8).and_then(|bytes| bytes.first_chunk()) {
+            Some(bytes) => u64::from_le_bytes(*bytes),
+            None => self.word_across_pages(offset),
+        }
+    }
+
+    #[cold]
+    fn word_across_pages(&self, offset: u64) -> u64 {
+        u64::from_le_bytes(std::array::from_fn(|i| self.block::<1>(offset + i as u64)[0]))
+    }
+
+    #[inline(always)]
+    pub fn set_word(&mut self, offset: u64, word: u64) {
+        let page = &mut self.pages[(offset / PAGE_BYTES) as usize];
+        let start = (offset % PAGE_BYTES) as usize;
+        match page.get_mut(start..start + 8) {
+            Some(bytes) => bytes.copy_from_slice(&word.to_le_bytes()),
+            None => self.write(offset, &word.to_le_bytes()),
+        }
+    }
+
+    /// Appends a range of the bytes to `out`.
+    pub fn read(&self, range: Range<u64>, out: &mut Vec<u8>) {
+        for (page, part) in parts(range, self.page_bytes) {
+            out.extend_from_slice(&self.pages[page][part]);
+        }
+    }
+
+    pub fn write(&mut self, offset: u64, mut bytes: &[u8]) {
+        for (page, part) in parts(offset..offset + bytes.len() as u64, self.page_bytes) {
+            let (head, tail) = bytes.split_at(part.len());
+            self.pages[page][part].copy_from_slice(head);
+            bytes = tail;
+        }
+    }
+
+    pub fn relocate(&mut self, mover: &mut dyn Mover) {
+        relocate_vec(&mut self.pages, mover);
+        for page in &mut self.pages {
+            relocate_slice(page, mover);
+        }
+    }
+}
+
+/// Cuts a byte range into its part of each page.
+fn parts(range: Range<u64>, page_bytes: u64) -> impl Iterator<Item = (usize, Range<usize>)> {
+    (range.start / page_bytes..range.end.div_ceil(page_bytes)).map(move |page| {
+        let base = page * page_bytes;
+        let end = (range.end - base).min(page_bytes);
+        (page as usize, range.start.saturating_sub(base) as usize..end as usize)
+    })
+}
+
+/// Whether the allocator has `len` bytes. They are never touched, so the trial takes no memory.
+fn could_allocate(len: u64) -> bool {
+    let mut trial = Vec::<u8>::new();
+    let granted = usize::try_from(len).is_ok_and(|len| trial.try_reserve_exact(len).is_ok());
+    // An allocation that nothing sees may be optimised away.
+    std::hint::black_box(&trial);
+    granted
+}
+
+/// Unlike `vec![0; len]`, this survives a refusal by the allocator.
+fn zeroed(len: usize) -> Option<Box<[u8]>> {
+    let layout = Layout::array::<u8>(len).ok()?;
+    // SAFETY: pages are never empty, so the layout has a size.
+    let start = unsafe { alloc_zeroed(layout) };
+    // SAFETY: the global allocator gave `len` initialised bytes with a slice's layout.
+    (!start.is_null()).then(|| unsafe { Box::from_raw(ptr::slice_from_raw_parts_mut(start, len)) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn words_and_ranges_cross_page_boundaries() {
+        let mut pages = Pages::planned(PAGE_BYTES + 100);
+        pages.allocate().unwrap();
+        pages.set_word(PAGE_BYTES - 3, 0x0807_0605_0403_0201);
+        assert_eq!(pages.word(PAGE_BYTES - 3), 0x0807_0605_0403_0201);
+        let mut bytes = Vec::new();
+        pages.read(PAGE_BYTES - 4..PAGE_BYTES + 6, &mut bytes);
+        assert_eq!(bytes, [0, 1, 2, 3, 4, 5, 6, 7, 8, 0]);
+    }
+
+    #[test]
+    fn an_impossible_allocation_is_an_error() {
+        assert_eq!(Pages::contiguous(1 << 60).allocate(), Err(Error::OutOfMemory(1 << 60)));
+    }
+}

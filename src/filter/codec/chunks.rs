@@ -1,0 +1,164 @@
+//! SCANDUMP and LOADCHUNK: a header chunk, then the stream in pieces.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::cursor::{Chunk, Cursor};
+use super::header::{self, Header};
+use super::stream::CHUNK_BYTES;
+use crate::filter::Filter;
+use crate::filter::base::budget::Allowance;
+use crate::filter::base::error::{Error, Result, validate};
+use crate::filter::base::spec::{Family, Format, Spec};
+use crate::filter::base::wire::{Reader, checksum, unseal};
+use crate::filter::body::Body;
+use crate::filter::dense::Dense;
+use crate::filter::foreign::redisbloom::{self, bloom_codec, cuckoo_codec};
+
+fn stamp(spec: &Spec, dense: &Dense) -> u64 {
+    let state = dense.state();
+    checksum(&header::write_blank(spec, state.version), state.history) % (1 << Cursor::STAMP_BITS)
+}
+
+pub fn scan(filter: &Filter, cursor: u64) -> Result<Option<Chunk>> {
+    let native = Cursor::unpack(cursor);
+    if native.is_some_and(|cursor| cursor.is_last) {
+        return Ok(None);
+    }
+    filter.check_complete()?;
+    if cursor == 0 {
+        if let Some(state) = filter.body.dense().map(Dense::state) {
+            state.scanned_at.store(!state.history, Relaxed);
+        }
+        return Ok(Some(header_chunk(filter)));
+    }
+    let dense = filter.body.dense().ok_or(Error::ScanInterrupted)?;
+    let state = dense.state();
+    let offset = match (filter.spec.kind.format(), native) {
+        (Format::Native, Some(cursor)) if cursor.stamp == stamp(&filter.spec, dense) => {
+            cursor.number * CHUNK_BYTES
+        }
+        (Format::RedisBloom, None) if state.scanned_at.load(Relaxed) == !state.history => {
+            cursor - redisbloom::HEADER_CURSOR
+        }
+        _ => return Err(Error::ScanInterrupted),
+    };
+    Ok(stream_chunk(&filter.spec, dense, offset..dense.stream_len()).map(|(chunk, _)| chunk))
+}
+
+pub fn for_each(filter: &Filter, mut take: impl FnMut(Chunk)) {
+    take(header_chunk(filter));
+    let Some(dense) = filter.body.dense() else { return };
+    for mut range in dense.loaded_ranges() {
+        while let Some((chunk, end)) = stream_chunk(&filter.spec, dense, range.clone()) {
+            take(chunk);
+            range.start = end;
+        }
+    }
+}
+
+fn header_chunk(filter: &Filter) -> Chunk {
+    let Some(dense) = filter.body.dense() else {
+        return Cursor::ONLY_CHUNK.seal(header::write(filter));
+    };
+    match filter.spec.kind.format() {
+        Format::Native => Cursor { number: 0, stamp: stamp(&filter.spec, dense), is_last: false }
+            .seal(header::write(filter)),
+        Format::RedisBloom => {
+            let mut data = Vec::new();
+            dense.structure().encode(&filter.spec, &mut data);
+            Chunk { cursor: redisbloom::HEADER_CURSOR, data }
+        }
+    }
+}
+
+/// The first chunk of `range`, and where it ends.
+fn stream_chunk(spec: &Spec, dense: &Dense, range: Range<u64>) -> Option<(Chunk, u64)> {
+    if range.is_empty() {
+        return None;
+    }
+    let (start, end) = (range.start, range.end.min(range.start + CHUNK_BYTES));
+    Some(match spec.kind.format() {
+        Format::Native => {
+            let (number, is_last) = (start / CHUNK_BYTES + 1, end == dense.stream_len());
+            let cursor = Cursor { number, stamp: stamp(spec, dense), is_last };
+            (cursor.seal(dense.read_stream(start..end)), end)
+        }
+        // Its chunks lie within one layer.
+        Format::RedisBloom => {
+            let end = dense.extents().find(|extent| extent.contains(&start))?.end.min(end);
+            let data = dense.read_stream(start..end);
+            (Chunk { cursor: redisbloom::HEADER_CURSOR + end, data }, end)
+        }
+    })
+}
+
+pub fn load_header(
+    family: Family,
+    cursor: u64,
+    data: &[u8],
+    budget: &dyn Allowance,
+) -> Result<Filter> {
+    if cursor == redisbloom::HEADER_CURSOR {
+        return load_redisbloom_header(family, data, budget);
+    }
+    let mut reader = Reader(unseal(data, cursor)?);
+    let header = Header::read(&mut reader)?;
+    reader.finish()?;
+    let (Header::Blank(spec, _) | Header::Outline(Filter { spec, .. })) = &header;
+    validate(spec.kind.family() == family, "the dump is of the other family of filters")?;
+    validate(spec.kind.format() == Format::Native, "a native header holds a foreign filter")?;
+    match header {
+        Header::Blank(spec, version) => Filter::create(spec, version, budget),
+        Header::Outline(mut filter) => {
+            if let Body::Dense(dense) = &mut filter.body {
+                dense.allocate(budget)?;
+                dense.await_all_chunks();
+            }
+            Ok(filter)
+        }
+    }
+}
+
+fn load_redisbloom_header(family: Family, data: &[u8], budget: &dyn Allowance) -> Result<Filter> {
+    let mut reader = Reader(data);
+    let (spec, mut dense) = match family {
+        Family::Bloom if bloom_codec::is_header_length(data.len()) => {
+            let (spec, chain) = bloom_codec::read_header(&mut reader)?;
+            (spec, Dense::RedisBloom(chain))
+        }
+        Family::Cuckoo if data.len() == cuckoo_codec::HEADER_BYTES => {
+            let (spec, chain) = cuckoo_codec::read_header(&mut reader)?;
+            (spec, Dense::RedisCuckoo(chain))
+        }
+        _ => return Err(Error::NotAHeader),
+    };
+    reader.finish()?;
+    dense.allocate(budget)?;
+    // RedisBloom sends no chunks for a cuckoo filter that has no items.
+    if family == Family::Bloom || dense.layer(0).items > 0 {
+        dense.await_all_chunks();
+    }
+    Ok(Filter { spec, body: dense.into() })
+}
+
+pub fn load(Filter { spec, body }: &mut Filter, cursor: u64, data: &[u8]) -> Result<bool> {
+    const FOREIGN: Error = Error::Damaged("the chunk belongs to another dump");
+    let Body::Dense(dense) = body else { return Err(FOREIGN) };
+    match (spec.kind.format(), Cursor::unpack(cursor)) {
+        (Format::RedisBloom, None) => {
+            dense.load_stream(redisbloom::chunk_start(cursor, data)?, data)
+        }
+        (Format::Native, Some(parts)) if parts.number > 0 => {
+            let bytes = unseal(data, cursor)?;
+            if parts.stamp != stamp(spec, dense) {
+                return Err(FOREIGN);
+            }
+            let start = (parts.number - 1) * CHUNK_BYTES;
+            let expected = dense.stream_len().saturating_sub(start).min(CHUNK_BYTES);
+            validate(bytes.len() as u64 == expected, "the chunk has the wrong length")?;
+            dense.load_stream(start, bytes)
+        }
+        _ => Err(FOREIGN),
+    }
+}

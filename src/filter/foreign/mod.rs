@@ -1,0 +1,3 @@
+//! Other programs' filters, bit for bit. Each has its own hash, defaults and encoding.
+
+pub mod redisbloom;

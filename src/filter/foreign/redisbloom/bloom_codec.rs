@@ -1,0 +1,186 @@
+//! The SCANDUMP header and the RDB layout of `MBbloom--`.
+
+use super::bloom::Bits;
+use super::{Decoded, check_version, narrowed};
+use crate::filter::base::budget::{Allowance, Demand};
+use crate::filter::base::error::{Error, Result, validate};
+use crate::filter::base::spec::{Kind, LOOSEST_ERROR, Spec, Version};
+use crate::filter::base::wire::{Reader, Sink, Source, Writer, capped_tally, checked_count};
+use crate::filter::kinds::chain::{Chain, Layer, MAX_LAYERS, Plan};
+
+const EXACT_SIZES: u32 = 1;
+const WIDE_HASHES: u32 = 4;
+const NON_SCALING: u32 = 8;
+/// The smallest rate that a double can hold needs 1,074.
+const MOST_HASHES: u32 = 1100;
+
+const OLD_HASHES: Error = Error::Unsuitable(
+    "this Bloom filter is from RedisBloom 1.0, whose 32-bit hashes cannot be read; rebuild it",
+);
+
+/// The fields before the layers.
+struct Preamble {
+    items: u64,
+    layers: u32,
+    options: u32,
+    expansion: u32,
+}
+
+impl Preamble {
+    fn of(spec: &Spec, chain: &Chain<Bits>) -> Self {
+        let (rounded, expansion) = match spec.kind {
+            Kind::RedisBloom { rounded, stored_expansion } => (rounded, stored_expansion),
+            _ => (false, spec.expansion),
+        };
+        Self {
+            items: total_items(chain),
+            layers: chain.layers.len() as u32,
+            options: WIDE_HASHES
+                | if rounded { 0 } else { EXACT_SIZES }
+                | if spec.scales() { 0 } else { NON_SCALING },
+            expansion: expansion.into(),
+        }
+    }
+
+    /// Validates these fields around the layers, which `next_layer` reads in turn.
+    fn read_layers(
+        &self,
+        mut next_layer: impl FnMut() -> Result<Layer<Bits>>,
+    ) -> Result<Decoded<Bits>> {
+        if self.options & WIDE_HASHES == 0 {
+            return Err(OLD_HASHES);
+        }
+        let scales = self.options & NON_SCALING == 0;
+        validate(
+            self.options & !(EXACT_SIZES | WIDE_HASHES | NON_SCALING) == 0,
+            "unknown options",
+        )?;
+        validate(!scales || self.expansion > 0, "a scaling filter has no expansion")?;
+        validate(
+            (1..=MAX_LAYERS).contains(&(self.layers as usize)),
+            "the number of layers is out of range",
+        )?;
+        let chain =
+            Chain::of(Version::V1, (0..self.layers).map(|_| next_layer()).collect::<Result<_>>()?);
+        let adds_up = capped_tally(self.items) == capped_tally(total_items(&chain));
+        validate(adds_up, "the layers' counts do not add up")?;
+
+        let stored_expansion = narrowed(self.expansion.into())?;
+        let first = chain.layers[0].plan;
+        let spec = Spec {
+            kind: Kind::RedisBloom { rounded: self.options & EXACT_SIZES == 0, stored_expansion },
+            error: (first.error * if scales { 2.0 } else { 1.0 }).min(LOOSEST_ERROR),
+            capacity: first.capacity,
+            expansion: if scales { stored_expansion } else { 0 },
+            seed: 0,
+            reserved: false,
+        };
+        validate(spec.normalised().is_ok(), "a parameter is out of range")?;
+        Ok((spec, chain))
+    }
+}
+
+fn total_items(chain: &Chain<Bits>) -> u64 {
+    chain.layers.iter().map(|layer| layer.items).fold(0, u64::saturating_add)
+}
+
+/// Versions 2 and 3 may store 0 for a power of two.
+fn real_bits(bits: u64, exponent: u8) -> u64 {
+    if bits == 0 && exponent > 0 { 1u64.unbounded_shl(exponent.into()) } else { bits }
+}
+
+fn checked_layer(capacity: u64, error: f64, items: u64, shape: Bits) -> Result<Layer<Bits>> {
+    let covers_bits =
+        shape.bytes.checked_sub(shape.bits.div_ceil(8)).is_some_and(|padding| padding < 8);
+    let covers_positions = shape.bits.unbounded_shr(shape.exponent.into()) > 0;
+    validate(covers_bits && covers_positions, "a layer's sizes disagree")?;
+    let rates_fit =
+        error > 0.0 && error < 1.0 && shape.bits_per_item > 0.0 && shape.bits_per_item.is_finite();
+    validate(
+        capacity > 0 && rates_fit && (1..=MOST_HASHES).contains(&shape.hashes),
+        "a layer's plan is impossible",
+    )?;
+    let plan = Plan { capacity: checked_count(capacity)?, error, spare: 0.0 };
+    let items = capped_tally(items);
+    Ok(Layer { load: items, items, ..Layer::planned(plan, shape) })
+}
+
+pub fn is_header_length(len: usize) -> bool {
+    len > 20 && (len - 20).is_multiple_of(53)
+}
+
+pub fn write_header(spec: &Spec, chain: &Chain<Bits>, out: &mut Vec<u8>) {
+    let preamble = Preamble::of(spec, chain);
+    out.put(preamble.items).put(preamble.layers).put(preamble.options).put(preamble.expansion);
+    for Layer { plan, items, shape, .. } in &chain.layers {
+        out.put(shape.bytes).put(shape.bits).put(*items).put(plan.error).put(shape.bits_per_item);
+        out.put(shape.hashes).put(plan.capacity).put(shape.exponent);
+    }
+}
+
+pub fn read_header(reader: &mut Reader) -> Result<Decoded<Bits>> {
+    let preamble = Preamble {
+        items: reader.get()?,
+        layers: reader.get()?,
+        options: reader.get()?,
+        expansion: reader.get()?,
+    };
+    preamble.read_layers(|| {
+        let (bytes, bits, items, error) =
+            (reader.count()?, reader.get()?, reader.get()?, reader.get()?);
+        let (bits_per_item, hashes, capacity, exponent) =
+            (reader.get()?, reader.get()?, reader.get()?, reader.get()?);
+        let shape =
+            Bits { bytes, bits: real_bits(bits, exponent), exponent, hashes, bits_per_item };
+        checked_layer(capacity, error, items, shape)
+    })
+}
+
+pub fn save(spec: &Spec, chain: &Chain<Bits>, sink: &mut dyn Sink) {
+    let Preamble { items, layers, options, expansion } = Preamble::of(spec, chain);
+    for field in [items, layers.into(), options.into(), expansion.into()] {
+        sink.unsigned(field);
+    }
+    for Layer { pages, plan, items, shape, .. } in &chain.layers {
+        sink.unsigned(plan.capacity);
+        sink.double(plan.error);
+        sink.unsigned(shape.hashes.into());
+        sink.double(shape.bits_per_item);
+        sink.unsigned(shape.bits);
+        sink.unsigned(shape.exponent.into());
+        sink.bytes(pages.whole());
+        sink.unsigned(*items);
+    }
+}
+
+pub fn load(
+    version: u32,
+    source: &mut dyn Source,
+    budget: &dyn Allowance,
+) -> Result<Decoded<Bits>> {
+    check_version(version)?;
+    if version < 2 {
+        return Err(OLD_HASHES);
+    }
+    let preamble = Preamble {
+        items: source.unsigned()?,
+        layers: narrowed(source.unsigned()?)?,
+        options: narrowed(source.unsigned()?)?,
+        expansion: if version < 4 { 2 } else { narrowed(source.unsigned()?)? },
+    };
+    let mut held = 0;
+    preamble.read_layers(|| {
+        let (capacity, error, hashes) =
+            (source.unsigned()?, source.double()?, narrowed(source.unsigned()?)?);
+        let (bits_per_item, bits, exponent) =
+            (source.double()?, source.unsigned()?, narrowed(source.unsigned()?)?);
+        let bits = real_bits(bits, exponent);
+        Demand::on_top_of(held, bits / 8).submit(budget)?;
+        held += bits / 8;
+        let page = source.bytes()?;
+        let shape = Bits { bytes: page.len() as u64, bits, exponent, hashes, bits_per_item };
+        let mut layer = checked_layer(capacity, error, source.unsigned()?, shape)?;
+        layer.adopt(page)?;
+        Ok(layer)
+    })
+}
