@@ -194,7 +194,7 @@ impl Dense {
         copy.state_mut().missing.clone_from(&self.state().missing);
         for (index, original) in self.layers().enumerate() {
             let layer = copy.layer_mut(index);
-            layer.fill = original.fill;
+            layer.fill = original.fill.min(layer.shape.cells());
             for (page, source) in layer.pages.iter_mut().zip(original.pages.iter()) {
                 page.copy_from_slice(source);
             }

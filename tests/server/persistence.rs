@@ -63,7 +63,8 @@ fn format_1_opens_and_the_same_writes_still_give_its_bytes() {
     let saved = Launch::ironbloom().file("dump.rdb", &fixture("format-1/dump.rdb")).start();
     let (chunked, fresh) = (Server::start(), Server::start());
     let (mut saved, mut chunked, mut fresh) = (saved.client(), chunked.client(), fresh.client());
-    let (samples, lines) = (Sample::create_all(&mut fresh), json_lines("format-1/chunks.jsonl"));
+    let (samples, lines) =
+        (Sample::create_all_as_version_1(&mut fresh), json_lines("format-1/chunks.jsonl"));
     assert_eq!(samples.len(), lines.len());
     for (sample, line) in samples.iter().zip(lines) {
         let (family, chunks) = (sample.kind.family, recorded_chunks(&line["scandump"]));

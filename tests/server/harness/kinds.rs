@@ -1,5 +1,6 @@
 //! Every kind of filter, so that one test can cover them all.
 
+use ironbloom::filter::{Family, Filter, Unlimited};
 use redis::ToRedisArgs;
 
 use super::{Client, items};
@@ -104,9 +105,28 @@ impl Sample {
 
     /// Creates them all, with repeats and deletes where the kind has them.
     pub fn create_all(client: &mut Client) -> Vec<Self> {
+        Self::create_all_by(client, |client, kind, key| client.run(&kind.reserve(key, 100)))
+    }
+
+    /// The same, with the rules of format version 1.
+    pub fn create_all_as_version_1(client: &mut Client) -> Vec<Self> {
+        Self::create_all_by(client, |client, kind, key| {
+            client.run(&kind.reserve(key, 100));
+            if kind.is_native() {
+                let (cursor, header) = client.scan_dump(kind.family, key).remove(0);
+                let family = if kind.family == "BF" { Family::Bloom } else { Family::Cuckoo };
+                let new = Filter::from_header(family, cursor, &header, &Unlimited).unwrap();
+                let old = Filter::of_version(1, *new.spec(), &Unlimited).unwrap().blank_chunk();
+                client.run(&format!("DEL {key}"));
+                client.load_chunks(kind.family, key, &[(old.cursor, old.data)]);
+            }
+        })
+    }
+
+    fn create_all_by(client: &mut Client, reserve: impl Fn(&mut Client, Kind, &str)) -> Vec<Self> {
         let samples = Self::all();
         for Self { kind, key, items } in &samples {
-            client.run(&kind.reserve(key, 100));
+            reserve(client, *kind, key);
             kind.add(client, key, items);
             if let Some(delete) = kind.delete(key) {
                 let copies = if kind.is_native() { 10 } else { 2 };
