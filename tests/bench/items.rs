@@ -25,15 +25,19 @@ impl Items {
         self.numbers.end - self.numbers.start
     }
 
+    /// Other items of this width.
+    pub fn with(&self, numbers: Range<u64>) -> Self {
+        Self { numbers, ..*self }
+    }
+
     /// As many items as these, none of them ever added.
     pub fn absent(&self) -> Self {
-        Self { numbers: ABSENT + self.numbers.start..ABSENT + self.numbers.end, ..*self }
+        self.with(ABSENT + self.numbers.start..ABSENT + self.numbers.end)
     }
 
     pub fn chunks(&self, size: u64) -> impl Iterator<Item = Self> {
         let starts = self.numbers.clone().step_by(size as usize);
-        starts
-            .map(move |start| Self { numbers: start..self.numbers.end.min(start + size), ..*self })
+        starts.map(move |start| self.with(start..self.numbers.end.min(start + size)))
     }
 
     /// Appends each item, between `before` and `after`.

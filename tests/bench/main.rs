@@ -5,61 +5,56 @@ mod chart;
 #[path = "../server/harness/client.rs"]
 mod client;
 mod contender;
-mod cpu;
 mod items;
-mod kernel;
-mod memory;
-mod scale;
+mod sections;
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../server/harness/server.rs"]
 mod server;
-mod stalls;
 mod table;
+mod timing;
 mod traffic;
+mod workload;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Instant;
+
+use sections::{RELEASE, SECTIONS, Section};
+
+const USAGE: &str = "usage: scripts/bench [--peer PATH.so] [--release PATH.so] [--rounds N] \
+    [--chart PATH.svg] [--memory-chart PATH.svg] [SECTION...]";
 
 /// What the command line asked for.
 pub struct Settings {
+    /// Another module with the same commands.
     peer: Option<PathBuf>,
+    /// An earlier build of ironbloom.
+    release: Option<PathBuf>,
     rounds: usize,
     chart: PathBuf,
+    memory_chart: PathBuf,
 }
-
-type Section = (&'static str, fn(&Settings));
-
-const SECTIONS: [Section; 9] = [
-    ("small", cpu::small),
-    ("grown", cpu::grown),
-    ("large", cpu::large),
-    ("cuckoo", cpu::cuckoo),
-    ("redisbloom", cpu::redisbloom_format),
-    ("memory", memory::run),
-    ("stalls", stalls::run),
-    ("scale", scale::run),
-    ("kernel", kernel::run),
-];
 
 fn parse() -> Result<(Settings, Vec<Section>), String> {
     let mut settings = Settings {
         peer: None,
+        release: None,
         rounds: 7,
         chart: server::module_path().with_file_name("scale.svg"),
+        memory_chart: server::module_path().with_file_name("memory.svg"),
     };
     let mut sections = Vec::new();
     // Cargo has changed directory, but paths are relative to where the user was.
     let caller = PathBuf::from(std::env::var_os("BENCH_CALLER").unwrap_or_default());
+    let module = |path: String| {
+        std::fs::canonicalize(caller.join(&path)).map_err(|error| format!("{path}: {error}"))
+    };
     let mut arguments = std::env::args().skip(1).filter(|argument| argument != "--bench");
     while let Some(argument) = arguments.next() {
         let mut value = || arguments.next().ok_or(format!("{argument} needs a value"));
         match argument.as_str() {
-            "--peer" => {
-                settings.peer = Some(
-                    std::fs::canonicalize(caller.join(value()?))
-                        .map_err(|error| format!("--peer: {error}"))?,
-                )
-            }
+            "--peer" => settings.peer = Some(module(value()?)?),
+            "--release" => settings.release = Some(module(value()?)?),
             "--rounds" => {
                 settings.rounds = value()?
                     .parse()
@@ -68,6 +63,7 @@ fn parse() -> Result<(Settings, Vec<Section>), String> {
                     .ok_or("--rounds needs a positive number")?
             }
             "--chart" => settings.chart = caller.join(value()?),
+            "--memory-chart" => settings.memory_chart = caller.join(value()?),
             name => sections.push(
                 *SECTIONS
                     .iter()
@@ -76,20 +72,28 @@ fn parse() -> Result<(Settings, Vec<Section>), String> {
             ),
         }
     }
-    Ok((settings, if sections.is_empty() { SECTIONS.into() } else { sections }))
+    let has_release = settings.release.is_some();
+    if sections.is_empty() {
+        sections.extend(SECTIONS.into_iter().filter(|(name, _)| has_release || *name != RELEASE));
+    } else if !has_release && sections.iter().any(|(name, _)| *name == RELEASE) {
+        return Err(format!("{RELEASE} needs --release"));
+    }
+    Ok((settings, sections))
 }
 
 fn main() -> ExitCode {
     match parse() {
         Ok((settings, sections)) => {
-            sections.iter().for_each(|(_, run)| run(&settings));
+            for (name, run) in sections {
+                let start = Instant::now();
+                run(&settings);
+                eprintln!("Section {name} took {} s", start.elapsed().as_secs());
+            }
             ExitCode::SUCCESS
         }
         Err(problem) => {
             let names = SECTIONS.map(|(name, _)| name).join(" ");
-            eprintln!(
-                "{problem}\nusage: scripts/bench [--peer PATH.so] [--rounds N] [--chart PATH.svg] [SECTION...]\nsections: {names}"
-            );
+            eprintln!("{problem}\n{USAGE}\nsections: {names}");
             ExitCode::from(2)
         }
     }

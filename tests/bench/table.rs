@@ -1,6 +1,8 @@
-//! Markdown tables, and the median that goes in them.
+//! Markdown tables. Their titles are the headings of `docs/performance.md`.
 
-pub fn heading(title: &str, columns: &[&str]) {
+use std::borrow::Borrow;
+
+pub fn heading(title: &str, columns: &[impl Borrow<str>]) {
     println!(
         "\n### {title}\n\n| {} |\n|---{}|",
         columns.join(" | "),
@@ -15,12 +17,6 @@ pub fn row(label: &str, cells: &[String]) {
 /// A dash where there is no figure.
 pub fn figure(value: Option<f64>, decimals: usize) -> String {
     value.map_or("–".to_owned(), |value| format!("{value:.decimals$}"))
-}
-
-pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
-    let mut values: Vec<_> = values.into_iter().collect();
-    values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).copied()
 }
 
 /// 1500000 as "1.5M".

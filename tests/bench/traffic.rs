@@ -15,6 +15,11 @@ pub enum Call {
     Packed(u64),
 }
 
+pub const SINGLE: Call = Call::Arguments(1);
+pub const BATCH: Call = Call::Arguments(100);
+pub const LONG_BATCH: Call = Call::Arguments(1000);
+pub const PACKED: Call = Call::Packed(10_000);
+
 impl Call {
     fn items(self) -> u64 {
         let (Self::Arguments(items) | Self::Packed(items)) = self;
@@ -26,13 +31,12 @@ impl Call {
         (1000 / self.items()).clamp(1, 100)
     }
 
-    /// The items that one server takes before the other has its turn. A turn lasts
-    /// some tens of milliseconds, so that a noisy neighbour slows both alike.
+    /// The items of one timed turn. It lasts 5 to 10 ms, whatever the call.
     pub fn turn(self) -> u64 {
         match self {
-            Self::Arguments(1) => 50_000,
-            Self::Arguments(_) => 250_000,
-            Self::Packed(_) => 1_000_000,
+            Self::Arguments(1) => 10_000,
+            Self::Arguments(_) => 50_000,
+            Self::Packed(_) => 250_000,
         }
     }
 
@@ -53,47 +57,53 @@ impl Call {
     }
 }
 
-/// Sends `command` for all the items. Returns how many answers were yes, and the time spent waiting.
-pub fn send(port: u16, command: &str, call: Call, items: &Items) -> (u64, Duration) {
-    let stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
-    stream.set_nodelay(true).unwrap();
-    let (mut replies, mut line) = (BufReader::with_capacity(1 << 16, &stream), Vec::new());
-    let (mut positives, mut waited) = (0, Duration::ZERO);
-    for part in items.chunks(1_000_000) {
+/// A connection that carries items.
+pub struct Traffic(BufReader<TcpStream>);
+
+impl Traffic {
+    pub fn connect(port: u16) -> Self {
+        let stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
+        stream.set_nodelay(true).unwrap();
+        Self(BufReader::with_capacity(1 << 16, stream))
+    }
+
+    /// Sends `command` for all the items. Returns how many answers were yes, and the time spent waiting.
+    pub fn send(&mut self, command: &str, call: Call, items: &Items) -> (u64, Duration) {
         let encode = |flight: Items| {
             let mut bytes = Vec::new();
-            let calls = flight
-                .chunks(call.items())
-                .map(|items| call.encode(command, &items, &mut bytes))
-                .count();
-            (bytes, calls)
+            let calls = flight.chunks(call.items());
+            (calls.map(|items| call.encode(command, &items, &mut bytes)).count(), bytes)
         };
-        let flights: Vec<_> = part.chunks(call.items() * call.depth()).map(encode).collect();
-        let start = Instant::now();
-        for (bytes, calls) in &flights {
-            (&stream).write_all(bytes).unwrap();
-            positives += (0..*calls).map(|_| read_positives(&mut replies, &mut line)).sum::<u64>();
+        let (mut positives, mut waited, mut line) = (0, Duration::ZERO, Vec::new());
+        for part in items.chunks(1_000_000) {
+            let flights: Vec<_> = part.chunks(call.items() * call.depth()).map(encode).collect();
+            let start = Instant::now();
+            for (calls, bytes) in &flights {
+                self.0.get_mut().write_all(bytes).unwrap();
+                positives += (0..*calls).map(|_| self.read_positives(&mut line)).sum::<u64>();
+            }
+            waited += start.elapsed();
         }
-        waited += start.elapsed();
+        (positives, waited)
     }
-    (positives, waited)
-}
 
-/// Reads one reply, and sums its integers and the bits of its strings.
-fn read_positives(replies: &mut BufReader<&TcpStream>, line: &mut Vec<u8>) -> u64 {
-    line.clear();
-    replies.read_until(b'\n', line).unwrap();
-    let number = || str::from_utf8(&line[1..]).unwrap().trim_end().parse::<u64>().unwrap();
-    match line.as_slice() {
-        b":0\r\n" => 0,
-        b":1\r\n" => 1,
-        [b':', ..] => number(),
-        [b'*', ..] => (0..number()).map(|_| read_positives(replies, line)).sum(),
-        [b'$', ..] => {
-            let mut bitmap = vec![0; number() as usize + 2];
-            replies.read_exact(&mut bitmap).unwrap();
-            bitmap[..bitmap.len() - 2].iter().map(|byte| u64::from(byte.count_ones())).sum()
+    /// Reads one reply, and sums its integers and the bits of its strings.
+    fn read_positives(&mut self, line: &mut Vec<u8>) -> u64 {
+        line.clear();
+        self.0.read_until(b'\n', line).unwrap();
+        let number = || str::from_utf8(&line[1..]).unwrap().trim_end().parse::<u64>().unwrap();
+        match line.as_slice() {
+            // A full cuckoo filter answers -1.
+            b":0\r\n" | b":-1\r\n" => 0,
+            b":1\r\n" => 1,
+            [b':', ..] => number(),
+            [b'*', ..] => (0..number()).map(|_| self.read_positives(line)).sum(),
+            [b'$', ..] => {
+                let mut bitmap = vec![0; number() as usize + 2];
+                self.0.read_exact(&mut bitmap).unwrap();
+                bitmap[..bitmap.len() - 2].iter().map(|byte| u64::from(byte.count_ones())).sum()
+            }
+            other => panic!("unexpected reply: {}", other.escape_ascii()),
         }
-        other => panic!("unexpected reply: {}", other.escape_ascii()),
     }
 }

@@ -8,7 +8,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Settings;
 use crate::items::Items;
-use crate::table::{figure, heading, median, row, short};
+use crate::table::{figure, heading, row, short};
+use crate::timing::least;
 
 type Records = [[u8; 16]];
 
@@ -74,7 +75,7 @@ fn measure(subject: &mut impl Subject, present: &Records, absent: &Records) -> [
 
 pub fn run(settings: &Settings) {
     heading(
-        "The bare filter, in ns an item",
+        "Without a server",
         &[
             "Filter",
             "Adds",
@@ -95,8 +96,8 @@ pub fn run(settings: &Settings) {
             (records(Items::ids(0..count)), records(Items::ids(0..4_000_000).absent()));
         let (present, absent) = (present.as_chunks().0, absent.as_chunks().0);
         let (mut rounds, mut bits) = ([Vec::new(), Vec::new()], [0; 2]);
-        for round in 1..=settings.rounds {
-            eprintln!("Kernel: {} items, round {round} of {}", short(count), settings.rounds);
+        eprintln!("Kernel: {} items", short(count));
+        for _ in 0..settings.fills(count) {
             let mut ours = Filter::new(
                 Spec { expansion: 0, ..Spec::new(Kind::Bloom, 0.01, count) },
                 &Unlimited,
@@ -112,7 +113,7 @@ pub fn run(settings: &Settings) {
         for ((name, rounds), bits) in ["ironbloom", "fastbloom"].iter().zip(&rounds).zip(bits) {
             let column = |index: usize| {
                 figure(
-                    median(rounds.iter().map(|round| round[index])),
+                    least(rounds.iter().map(|round| round[index])),
                     if index < 4 { 1 } else { 2 },
                 )
             };

@@ -1,0 +1,40 @@
+//! The sections that the command line can name. Each prints one table or more.
+
+mod copies;
+mod corners;
+mod counting;
+mod cpu;
+mod growth;
+mod kernel;
+mod memory;
+mod release;
+mod resident;
+mod scale;
+mod stalls;
+mod window;
+
+use crate::Settings;
+
+pub type Section = (&'static str, fn(&Settings));
+
+/// The one section that cannot run without another build of ironbloom.
+pub const RELEASE: &str = "release";
+
+pub const SECTIONS: [Section; 16] = [
+    ("small", cpu::small),
+    ("grown", cpu::grown),
+    ("large", cpu::large),
+    ("cuckoo", cpu::cuckoo),
+    ("redisbloom", cpu::redisbloom_format),
+    ("scale", scale::run),
+    ("memory", memory::run),
+    ("growth", growth::run),
+    ("resident", resident::run),
+    ("window", window::run),
+    ("copies", copies::run),
+    ("counting", counting::run),
+    ("stalls", stalls::run),
+    ("corners", corners::run),
+    (RELEASE, release::run),
+    ("kernel", kernel::run),
+];
