@@ -61,7 +61,12 @@ const CORNERS: [Corner; 3] = [
     }),
 ];
 
+/// Leaves them in the second table, and the first one empty.
 fn add_four_copies(server: &mut Contender) {
-    server.reset("CF.RESERVE k 100000");
-    (0..4).for_each(|_| _ = server.measure(INSERT, LONG_BATCH, &Items::ids(0..100_000)));
+    let (items, others) = (Items::ids(0..100_000), Items::ids(0..400_000).absent());
+    server.reset("CF.RESERVE k 400000");
+    for list in [&others, &items, &items, &items, &items] {
+        server.measure(INSERT, LONG_BATCH, list);
+    }
+    server.measure("CF.MDEL k", LONG_BATCH, &others);
 }
