@@ -7,6 +7,7 @@
 pub mod bloom;
 pub mod chain;
 pub mod counting;
+mod counts;
 pub mod cuckoo;
 pub mod plain;
 pub mod small;

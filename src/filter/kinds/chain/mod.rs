@@ -4,6 +4,7 @@
 //! [`Structure`], which is what a chain of such layers does with items.
 
 mod encoding;
+mod grant;
 mod growth;
 mod layer;
 mod newest;
@@ -12,6 +13,7 @@ mod structure;
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 
+pub use grant::{Grant, Granted, with_grant};
 pub use growth::{MAX_LAYERS, Plan};
 pub use layer::{Layer, Reading, Shape};
 pub use structure::{CANNOT_COUNT, Structure, Write};

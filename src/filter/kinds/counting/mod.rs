@@ -1,202 +1,165 @@
 //! The counting Bloom filter: the plain geometry, with a four-bit counter for each bit.
+//!
+//! A delete must know which layer has the item's counts, or it would take other items'. In
+//! a filter that has grown, a second layer may match by chance. These rules settle it:
+//!
+//! - An item that a layer already seems to hold joins the oldest such layer. So the oldest
+//!   match has the counts, unless that layer has since *reopened* to reuse the room of deletes.
+//! - A layer that the filter has *outgrown* is joined no more, since chance matches would bury
+//!   its own items' counts. An item that matches one goes to a later layer, which keeps a
+//!   *claim* on it.
 
-use bitvec::prelude::*;
+mod layer;
+mod version_1;
 
-use super::bloom::{Blocks, reach};
-use super::chain::{Chain, Layer, Plan, Reading, Shape, Structure, Write};
+pub use layer::{Counters, SATURATED};
+
+use super::bloom::reach;
+use super::chain::{Chain, Layer, Plan, Structure, Write};
 use crate::filter::base::answers::Removal;
 use crate::filter::base::error::Result;
-use crate::filter::base::group::{Added, Effect, Mask, select};
+use crate::filter::base::group::{Added, Effect, Mask, first};
 use crate::filter::base::hash::Hash;
-use crate::filter::base::kernel::cell_numbers;
 use crate::filter::base::spec::{Spec, Version};
-use crate::filter::base::storage::{Pages, prefetch};
-use crate::filter::base::wire::{Reader, Writer};
+use crate::filter::base::wire::Reader;
 
-/// A counter that reaches this has lost count, and stays.
-pub const SATURATED: u8 = 15;
-/// The bytes of a block of counters.
-const BLOCK_BYTES: usize = 256;
-
-pub struct Counters {
-    blocks: Blocks,
-    /// Counters that no delete will free.
-    saturated: u64,
-}
-
-/// A block, and a counter in it.
-type Place = (u64, usize);
+/// A layer is outgrown once the filter's capacity would send it more than this many chance
+/// matches for each item of its own. At 1% those raise each of its counters with a chance of
+/// 1 − e^(−1.4/4), and so all seven of an item's for 2 items in 10,000.
+const MOST_MATCHES_AN_ITEM: f64 = 0.25;
 
 pub fn planned(spec: &Spec, version: Version) -> Result<Chain<Counters>> {
     let plan = Plan::first(spec.capacity, spec.error, spec.scales());
-    Ok(Chain::of(version, vec![Counters::layer(plan)?]))
+    Ok(Chain::of(version, vec![Counters::layer(version, plan)?]))
 }
 
 pub fn decode(version: Version, reader: &mut Reader) -> Result<Chain<Counters>> {
-    Chain::read_from(version, reader, |_, reader| {
-        Ok(Counters { blocks: Blocks::read_from(reader)?, saturated: reader.tally()? })
-    })
-}
-
-impl Counters {
-    fn of(blocks: Blocks) -> Self {
-        Self { blocks, saturated: 0 }
-    }
-
-    fn layer(plan: Plan) -> Result<Layer<Self>> {
-        Ok(Layer::planned(plan, Self::of(Blocks::sized_for(&plan)?)))
-    }
-}
-
-fn places(blocks: Blocks, hash: Hash) -> impl Iterator<Item = Place> {
-    (0..blocks.probes).flat_map(move |probe| {
-        let target = blocks.probe(hash, probe);
-        cell_numbers(target.cells, blocks.cells_per_block).map(move |cell| (target.block, cell))
-    })
-}
-
-impl Layer<Counters> {
-    #[inline]
-    fn counter(&self, (block, cell): Place) -> u8 {
-        self.pages.block::<BLOCK_BYTES>(block)[cell / 2] >> (cell % 2 * 4) & SATURATED
-    }
-
-    fn set_counter(&mut self, (block, cell): Place, value: u8) {
-        let block = self.pages.block_mut::<BLOCK_BYTES>(block).view_bits_mut::<Lsb0>();
-        block[cell * 4..][..4].store_le(value);
-    }
-
-    fn counters(&self, hash: Hash) -> impl Iterator<Item = u8> {
-        places(self.shape.blocks, hash).map(|place| self.counter(place))
-    }
-
-    fn holds(&self, hash: Hash) -> bool {
-        self.counters(hash).all(|counter| counter > 0)
-    }
-
-    /// Repeats take no new counters, so a layer whose count says full may still have room.
-    fn has_room(&self) -> bool {
-        let blocks = &self.shape.blocks;
-        self.room() > self.shape.saturated
-            || (self.fill + u64::from(blocks.cells_per_item())) as f64
-                <= 0.95 * blocks.expected_fill(self.plan.capacity)
-    }
-
-    fn increment(&mut self, hash: Hash) {
-        let mut filled = 0;
-        for place in places(self.shape.blocks, hash) {
-            let counter = self.counter(place);
-            if counter < SATURATED {
-                self.set_counter(place, counter + 1);
-                filled += u64::from(counter == 0);
-                self.shape.saturated += u64::from(counter + 1 == SATURATED);
-            }
-        }
-        self.count_in(1, filled);
-    }
-
-    fn decrement(&mut self, hash: Hash) {
-        for place in places(self.shape.blocks, hash) {
-            let counter = self.counter(place);
-            if (1..SATURATED).contains(&counter) {
-                self.set_counter(place, counter - 1);
-                self.fill = self.fill.saturating_sub(u64::from(counter == 1));
-            }
-        }
-        self.load = self.load.saturating_sub(1);
-        self.items = self.items.saturating_sub(1);
-    }
-}
-
-impl Shape for Counters {
-    fn pages(&self) -> Pages {
-        Pages::planned(self.blocks.count.saturating_mul(BLOCK_BYTES as u64))
-    }
-
-    fn cells(&self) -> u64 {
-        self.blocks.cell_count()
-    }
-
-    fn cells_per_item(&self) -> u32 {
-        self.blocks.cells_per_item()
-    }
-
-    fn read(&self, pages: &Pages, fill: u64) -> Reading {
-        let in_use = |byte: &u8| u32::from(byte & 0x0f != 0) + u32::from(byte & 0xf0 != 0);
-        self.blocks
-            .reading(fill, |block| pages.block::<BLOCK_BYTES>(block).iter().map(in_use).sum())
-    }
-
-    fn successor(last: &Layer<Self>, index: usize, spec: &Spec) -> Result<Layer<Self>> {
-        Self::layer(last.plan.next(index, spec.expansion))
-    }
+    Chain::read_from(version, reader, |_, reader| Counters::decode(version, reader))
 }
 
 impl Chain<Counters> {
-    fn prefetch(&self, hashes: &[Hash]) {
-        let layer = self.newest();
-        for (block, cell) in hashes.iter().flat_map(|&hash| places(layer.shape.blocks, hash)) {
-            prefetch(&layer.pages.block::<BLOCK_BYTES>(block)[cell / 2]);
-        }
+    fn older(&self) -> &[Layer<Counters>] {
+        &self.layers[..self.layers.len() - 1]
     }
 
+    /// How many of the oldest layers are outgrown.
+    fn outgrown(&self) -> usize {
+        let capacity = self.capacity() as f64;
+        let is_outgrown =
+            |plan: Plan| capacity * plan.error > MOST_MATCHES_AN_ITEM * plan.capacity as f64;
+        self.older().iter().take_while(|layer| is_outgrown(layer.plan)).count()
+    }
+
+    #[inline(always)]
     fn add_one(&mut self, hash: Hash, write: &Write) -> Result<Effect> {
-        // An item in two layers could never be deleted, so a repeat joins its first copy.
-        if let Some(layer) = self.layers.iter_mut().rfind(|layer| layer.holds(hash)) {
-            layer.increment(hash);
-            return Ok(Effect::Repeated);
+        if let [only] = &self.layers[..]
+            && only.room() > 0
+        {
+            return self
+                .within_budget(0, write.budget, |layer, grant| layer.increment(hash, grant));
         }
-        if let Some(layer) = self.layers.iter_mut().rfind(|layer| layer.has_room()) {
-            layer.increment(hash);
-        } else {
-            self.grow(write)?;
-            self.newest_mut().increment(hash);
+        self.add_to_any(hash, write)
+    }
+
+    fn add_to_any(&mut self, hash: Hash, write: &Write) -> Result<Effect> {
+        let (depth, outgrown) = (self.layers.len(), self.outgrown());
+        let is_claimed = self.layers[..outgrown].iter().any(|layer| layer.holds(hash));
+        let holder = (outgrown..depth).find(|&index| self.layers[index].holds(hash));
+        let index = match holder
+            .or_else(|| (outgrown..depth).rfind(|&index| self.layers[index].has_room()))
+        {
+            Some(index) => index,
+            None => self.grow(write).map(|()| depth)?,
+        };
+        let counted = self.within_budget(index, write.budget, |layer, grant| {
+            if is_claimed {
+                layer.claim(hash, grant).map(|()| Effect::Repeated)
+            } else {
+                layer.increment(hash, grant)
+            }
+        });
+        if counted.is_err() {
+            // Replicas will not hear of this item, so a layer made for it must go.
+            self.layers.truncate(depth);
+            self.layers.shrink_to_fit();
+        } else if holder.is_none() && index < depth - 1 {
+            self.layers[index].shape.reopen();
         }
-        Ok(Effect::Added)
+        counted
+    }
+
+    /// Takes a copy from a layer that is certain to have one.
+    fn remove_one(&mut self, hash: Hash) -> Removal {
+        let (mut oldest, mut holders) = (None, 0);
+        for (index, layer) in
+            self.layers.iter_mut().enumerate().filter(|(_, layer)| layer.holds(hash))
+        {
+            if layer.release(hash) {
+                return Removal::Removed;
+            }
+            (oldest, holders) = (oldest.or(Some(index)), holders + 1);
+        }
+        match oldest.map(|index| &mut self.layers[index]) {
+            None => Removal::Absent,
+            Some(layer) if holders > 1 && layer.shape.has_reopened() => Removal::Kept,
+            Some(layer) => {
+                layer.decrement(hash);
+                Removal::Removed
+            }
+        }
     }
 }
 
 impl Structure for Chain<Counters> {
     fn contains(&self, hashes: &[Hash], _generation: u64) -> Mask {
-        self.prefetch(hashes);
-        select(hashes, |&hash| self.layers.iter().rev().any(|layer| layer.holds(hash)))
+        let all = first(hashes.len());
+        self.layers.iter().rev().fold(0, |found, layer| found | layer.find(hashes, all & !found))
     }
 
     fn add(&mut self, hashes: &[Hash], write: &Write) -> Added {
-        self.prefetch(hashes);
-        Added::one_by_one(hashes, |hash| self.add_one(hash, write))
+        let (all, newest) = (first(hashes.len()), self.newest());
+        self.older().iter().for_each(|layer| layer.request(hashes, all, 0));
+        (0..newest.shape.blocks.probes).for_each(|probe| newest.request(hashes, all, probe));
+        match self.state.version {
+            Version::V1 => Added::one_by_one(hashes, |hash| self.add_as_version_1(hash, write)),
+            Version::V2 => Added::one_by_one(hashes, |hash| self.add_one(hash, write)),
+        }
     }
 
     /// Repeats that came early must not crowd out the items that came after them.
-    fn absorb(&mut self, hash: Hash, copies: u64, _: &Write) -> Result<()> {
-        (0..copies).for_each(|_| self.newest_mut().increment(hash));
-        Ok(())
+    fn absorb(&mut self, hash: Hash, copies: u64, write: &Write) -> Result<()> {
+        let newest = self.layers.len() - 1;
+        (0..copies).try_for_each(|_| {
+            self.within_budget(newest, write.budget, |layer, grant| layer.increment(hash, grant))
+                .map(drop)
+        })
     }
 
     fn count(&self, hash: Hash) -> Result<u64> {
-        Ok(self.layers.iter().filter_map(|layer| layer.counters(hash).min()).map(u64::from).sum())
+        let mut holders = self.layers.iter().filter(|layer| layer.holds(hash));
+        let Some(oldest) = holders.next() else { return Ok(0) };
+        let is_in_doubt = self.state.version == Version::V1 || oldest.shape.has_reopened();
+        let later =
+            holders.map(|layer| if is_in_doubt { layer.least(hash) } else { layer.claims(hash) });
+        Ok(later.fold(oldest.least(hash), u64::saturating_add))
     }
 
     fn remove(&mut self, hash: Hash) -> Result<Removal> {
-        let mut holders = self.layers.iter_mut().filter(|layer| layer.holds(hash));
-        let Some(layer) = holders.next() else { return Ok(Removal::Absent) };
-        // With two holders, one may be a false positive made of other items' counts.
-        if holders.next().is_some() || layer.counters(hash).all(|counter| counter == SATURATED) {
-            return Ok(Removal::Kept);
-        }
-        layer.decrement(hash);
-        self.state.deletes += 1;
-        Ok(Removal::Removed)
+        let removal = match self.state.version {
+            Version::V1 => self.remove_as_version_1(hash),
+            Version::V2 => self.remove_one(hash),
+        };
+        self.state.deletes += u64::from(removal == Removal::Removed);
+        Ok(removal)
     }
 
     fn scaled_capacity(&self, spec: &Spec, byte_limit: u64) -> u64 {
-        reach(self, spec.expansion, byte_limit, Counters::of)
+        reach(self, spec.expansion, byte_limit, |blocks| {
+            Counters::empty(self.state.version, blocks)
+        })
     }
 
     fn encode(&self, _: &Spec, out: &mut Vec<u8>) {
-        self.write_to(out, |counters, out| {
-            counters.blocks.write_to(out);
-            out.put(counters.saturated);
-        });
+        self.write_to(out, Counters::encode);
     }
 }

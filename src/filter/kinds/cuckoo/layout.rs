@@ -12,7 +12,8 @@ use crate::filter::base::error::{Error, Result};
 use crate::filter::base::hash::{GOLDEN, Hash, ROOT_3, TAG_MASK, scale};
 use crate::filter::kinds::chain::Plan;
 
-/// Fewer distinct offsets than this leave a large table unable to fill.
+/// The stem alone picks the other bucket, so a short one limits where entries can move. At this
+/// length a table for 1M items still reaches the loads of [`design_load`]'s table.
 const NARROWEST_STEM: u8 = 7;
 /// More would overlap the hash bits that choose the root.
 pub const MOST_SPLIT_BITS: u8 = 40;
@@ -37,7 +38,13 @@ fn low_bits(value: u64, count: u8) -> u64 {
     value & ((1 << count) - 1)
 }
 
-/// A load that evictions reach quickly, a little under the most that is possible.
+/// The share of slots in use at a table's capacity. Walks lengthen steeply as the load nears the
+/// most that a table can take, so each is 3 to 5 points short of that, for the smallest bucket of
+/// its range. Measured in tables for 1M items, as the load at the first failed walk of 500 steps:
+///
+/// | Slots in a bucket | 1 | 2 | 3 | 4 | 8 | 16 |
+/// |---|---|---|---|---|---|---|
+/// | Load | 0.50 | 0.88 | 0.946 | 0.972 | 0.995 | 1.000 |
 fn design_load(bucket_size: u8) -> f64 {
     match bucket_size {
         1 => 0.45,

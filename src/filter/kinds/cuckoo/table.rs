@@ -1,58 +1,160 @@
-//! One cuckoo table: its slots, and counters for the copies that have no slot.
-
-use std::collections::BTreeMap;
+//! One cuckoo table: what it is made of, how it is searched, and how it is stored.
 
 use arrayvec::ArrayVec;
 
 use super::bucket::{BucketCodec, WIDEST_FINGERPRINT};
 use super::layout::{Entry, Layout, MOST_SPLIT_BITS};
+use super::version_1;
 use crate::filter::base::error::{Result, validate};
 use crate::filter::base::group::{GROUP, Mask, members};
-use crate::filter::base::hash::{GOLDEN, Hash, scale};
-use crate::filter::base::spec::{Buckets, Spec};
-use crate::filter::base::storage::Pages;
-use crate::filter::base::wire::{Reader, Writer, capped_tally};
-use crate::filter::kinds::chain::Plan;
-use crate::filter::kinds::chain::{Layer, Reading, Shape};
+use crate::filter::base::hash::Hash;
+use crate::filter::base::spec::{Buckets, Spec, Version};
+use crate::filter::base::storage::{Mover, Pages};
+use crate::filter::base::wire::{Reader, Writer};
+use crate::filter::kinds::chain::{Layer, Plan, Reading, Shape};
+use crate::filter::kinds::counts::{Counts, Key};
 
-/// What one counter costs in a typically full tree.
-pub const COUNTER_BYTES: u64 = 48;
+/// The slots whose counts share a leaf. If every entry has copies, a leaf is then about 1.4 KB:
+/// an insert moves half of that, and the leaf's place in the tree adds 5%.
+const SLOTS_A_LEAF: u32 = 512;
 
+#[derive(Clone)]
 pub struct Table {
     pub layout: Layout,
-    max_iterations: u16,
-    /// Copies beyond those in slots, by canonical entry.
-    counters: BTreeMap<Entry, u64>,
-    /// Whether a counter may stand for an entry that is in no slot. Lookups
-    /// skip the counters otherwise.
-    has_strays: bool,
+    pub max_iterations: u16,
+    /// For each entry, its copies that take no room.
+    pub counted: Counts,
+    pub rules: Rules,
+}
+
+/// What only one version of the format has.
+#[derive(Clone)]
+pub enum Rules {
+    V1 {
+        /// Whether `counted` also serves as the stash, so that lookups must search it.
+        has_stash: bool,
+    },
+    V2 {
+        /// The entries that found no slot. Each takes room, as if it had one.
+        stash: Counts,
+        /// The slots and places in the stash that hold a second or later copy.
+        duplicates: u64,
+    },
 }
 
 impl Table {
-    pub fn first(spec: &Spec, buckets: Buckets) -> Result<Layer<Self>> {
+    pub fn first(spec: &Spec, version: Version, buckets: Buckets) -> Result<Layer<Self>> {
         let plan = Plan::first(spec.capacity, spec.error, spec.scales());
-        Ok(Self::planned(plan, Layout::first(&plan, buckets.size)?, buckets.max_iterations))
+        let layout = Layout::first(&plan, buckets.size)?;
+        Ok(Self::empty(version, layout, buckets.max_iterations).planned(plan))
     }
 
-    fn planned(mut plan: Plan, layout: Layout, max_iterations: u16) -> Layer<Self> {
+    fn empty(version: Version, layout: Layout, max_iterations: u16) -> Self {
+        let span_bits = (SLOTS_A_LEAF / u32::from(layout.codec.slots)).ilog2() as u8;
+        let counted = Counts::new(span_bits, layout.codec.width);
+        let rules = match version {
+            Version::V1 => Rules::V1 { has_stash: false },
+            Version::V2 => Rules::V2 { stash: counted.clone(), duplicates: 0 },
+        };
+        Self { layout, max_iterations, counted, rules }
+    }
+
+    fn planned(self, mut plan: Plan) -> Layer<Self> {
         // Whole bits overshoot the plan, and later tables get the difference.
-        let error = layout.error_with(plan.capacity.saturating_add(plan.capacity.isqrt()));
+        let error = self.layout.error_with(plan.capacity.saturating_add(plan.capacity.isqrt()));
         plan.spare += plan.error - error;
         plan.error = error;
-        Layer::planned(
-            plan,
-            Self { layout, max_iterations, counters: BTreeMap::new(), has_strays: false },
-        )
+        Layer::planned(plan, self)
+    }
+
+    /// The stash, unless it is empty, as it nearly always is.
+    #[inline(always)]
+    pub fn stash(&self) -> Option<&Counts> {
+        match &self.rules {
+            Rules::V1 { has_stash } => has_stash.then_some(&self.counted),
+            Rules::V2 { stash, .. } => (!stash.is_empty()).then_some(stash),
+        }
+    }
+
+    #[inline(always)]
+    fn has_stashed(&self, entry: Entry) -> bool {
+        self.stash().is_some_and(|stash| stash.get(self.key(entry)) > 0)
+    }
+
+    /// Where an entry is counted, from whichever of its buckets.
+    pub fn key(&self, entry: Entry) -> Key {
+        let Entry { bucket, fingerprint } = self.layout.canonical(entry);
+        Key { position: bucket, tag: fingerprint }
+    }
+
+    pub fn encode(&self, out: &mut Vec<u8>) {
+        let layout = &self.layout;
+        out.put(layout.roots).put(layout.split_bits).put(layout.stem_bits).put(layout.codec.width);
+        match &self.rules {
+            Rules::V1 { has_stash } => version_1::write_counts(*has_stash, &self.counted, out),
+            Rules::V2 { stash, duplicates } => {
+                stash.write_to(out.put(*duplicates));
+                self.counted.write_to(out);
+            }
+        }
+    }
+
+    pub fn decode(
+        version: Version,
+        buckets: Buckets,
+        previous: Option<&Self>,
+        reader: &mut Reader,
+    ) -> Result<Self> {
+        let (roots, split_bits, stem_bits, width) =
+            (reader.count()?, reader.get()?, reader.get()?, reader.get()?);
+        let widths_fit = (1..=width).contains(&stem_bits) && width <= WIDEST_FINGERPRINT;
+        validate(
+            roots > 0 && split_bits <= MOST_SPLIT_BITS && widths_fit,
+            "a table's layout is impossible",
+        )?;
+        let nested = |earlier: &Layout| {
+            (earlier.roots, earlier.stem_bits) == (roots, stem_bits)
+                && earlier.split_bits <= split_bits
+                && earlier.codec.width <= width
+        };
+        validate(previous.is_none_or(|table| nested(&table.layout)), "tables are not nested")?;
+        let layout =
+            Layout { roots, split_bits, stem_bits, codec: BucketCodec::new(buckets.size, width) };
+
+        let admits =
+            |key: Key| layout.admits(key.into()) && layout.canonical(key.into()) == key.into();
+        let mut table = Self::empty(version, layout, buckets.max_iterations);
+        match &mut table.rules {
+            Rules::V1 { has_stash } => {
+                *has_stash = version_1::read_counts(&mut table.counted, reader, admits)?
+            }
+            Rules::V2 { stash, duplicates } => {
+                *duplicates = reader.tally()?;
+                stash.read_from(reader, admits)?;
+                table.counted.read_from(reader, admits)?;
+            }
+        }
+        Ok(table)
+    }
+}
+
+impl From<Key> for Entry {
+    fn from(key: Key) -> Self {
+        Self { bucket: key.position, fingerprint: key.tag }
     }
 }
 
 impl Layer<Table> {
     #[inline(always)]
-    fn holds_entry(&self, entry: Entry, other: Entry) -> bool {
+    fn has_in_slot(&self, entry: Entry, other: Entry) -> bool {
         let codec = &self.shape.layout.codec;
         codec.holds(&self.pages, entry.bucket, entry.fingerprint)
             | codec.holds(&self.pages, other.bucket, entry.fingerprint)
-            | (self.shape.has_strays && self.has_counter(entry))
+    }
+
+    #[inline(always)]
+    pub fn holds_entry(&self, entry: Entry, other: Entry) -> bool {
+        self.has_in_slot(entry, other) || self.shape.has_stashed(entry)
     }
 
     pub fn holds(&self, hash: Hash) -> bool {
@@ -81,161 +183,33 @@ impl Layer<Table> {
     pub fn find(&self, hashes: &[Hash], wanted: Mask) -> Mask {
         let mut requested = ArrayVec::<_, GROUP>::new();
         requested.extend(members(wanted).map(|index| self.request(hashes[index])));
-        members(wanted).zip(&requested).fold(0, |found, (index, &(entry, other))| {
-            found | Mask::from(self.holds_entry(entry, other)) << index
+        let found = members(wanted).zip(&requested).fold(0, |found, (index, &(entry, other))| {
+            found | Mask::from(self.has_in_slot(entry, other)) << index
+        });
+        if self.shape.stash().is_none() {
+            return found;
+        }
+        let is_stashed =
+            |&index: &usize| self.shape.has_stashed(self.shape.layout.entry(hashes[index]));
+        members(wanted & !found).filter(is_stashed).fold(found, |found, index| found | 1 << index)
+    }
+
+    /// The first bucket and slot that hold the entry, starting with its own bucket.
+    pub fn locate(&self, entry: Entry) -> Option<(u64, u8)> {
+        let layout = &self.shape.layout;
+        [entry, layout.other(entry)].into_iter().find_map(|Entry { bucket, fingerprint }| {
+            Some((bucket, layout.codec.position(&self.pages, bucket, fingerprint)?))
         })
     }
 
-    fn copies_in_slots(&self, entry: Entry) -> u64 {
-        let (codec, other) = (&self.shape.layout.codec, self.shape.layout.other(entry));
-        let in_bucket = |bucket| {
-            (0..codec.slots)
-                .filter(|&slot| codec.get(&self.pages, bucket, slot) == entry.fingerprint)
-                .count() as u64
-        };
-        in_bucket(entry.bucket) + if other == entry { 0 } else { in_bucket(other.bucket) }
-    }
-
-    pub fn copies(&self, hash: Hash) -> u64 {
-        let entry = self.shape.layout.entry(hash);
-        let counted = self.shape.counters.get(&self.shape.layout.canonical(entry));
-        self.copies_in_slots(entry) + counted.unwrap_or(&0)
-    }
-
-    pub fn has_counter(&self, entry: Entry) -> bool {
-        self.shape.counters.contains_key(&self.shape.layout.canonical(entry))
-    }
-
-    /// Whether the entry's copies already take a bucket's worth of slots.
-    #[inline(always)]
-    pub fn is_crowded_by(&self, entry: Entry) -> bool {
-        self.holds_entry(entry, self.shape.layout.other(entry))
-            && (self.copies_in_slots(entry) >= u64::from(self.shape.layout.codec.slots)
-                || self.has_counter(entry))
-    }
-
-    /// Counts further copies of an entry that the table holds. They take no room.
-    pub fn add_to_counter(&mut self, entry: Entry, copies: u64) {
-        let counter = self.shape.counters.entry(self.shape.layout.canonical(entry)).or_default();
-        *counter = capped_tally(*counter + copies);
-        self.items = capped_tally(self.items + copies);
-    }
-
-    pub fn take_in(&mut self, entry: Entry, copies: u64) {
-        self.place(entry);
-        if copies > 1 {
-            self.add_to_counter(entry, copies - 1);
-        }
-    }
-
-    #[inline(always)]
-    fn try_slot(&mut self, entry: Entry) -> bool {
-        let codec = self.shape.layout.codec;
-        let free = codec.position(&self.pages, entry.bucket, 0);
-        free.map(|slot| codec.set(&mut self.pages, entry.bucket, slot, entry.fingerprint)).is_some()
-    }
-
-    /// Stores one copy. It cannot fail: an entry that evictions find no slot
-    /// for becomes a stray, kept among the counters.
-    #[inline(always)]
-    pub fn place(&mut self, entry: Entry) {
-        let other = self.shape.layout.other(entry);
-        let homeless = if self.try_slot(entry) || self.try_slot(other) {
-            None
-        } else {
-            self.evict_for(entry, other)
-        };
-        match homeless {
-            None => self.count_in(1, 1),
-            Some(stray) => {
-                self.add_to_counter(stray, 1);
-                self.shape.has_strays = true;
-                self.load += 1;
-            }
-        }
-    }
-
-    /// Makes room by moving residents to their other buckets, and returns the one left over.
-    fn evict_for(&mut self, entry: Entry, other: Entry) -> Option<Entry> {
+    /// The slots of a bucket that are in use, and their entries.
+    pub fn residents(&self, bucket: u64) -> impl Iterator<Item = (u8, Entry)> {
         let layout = self.shape.layout;
-        let codec = layout.codec;
-        // Fetching every resident's other bucket together costs one wait, not one each.
-        let moved = |pages: &Pages, bucket, slot| {
-            layout.other(Entry { bucket, fingerprint: codec.get(pages, bucket, slot) })
-        };
-        let request = |pages: &Pages, bucket| {
-            (0..codec.slots)
-                .for_each(|slot| codec.prefetch(pages, moved(pages, bucket, slot).bucket))
-        };
-        let displace = |table: &mut Self, entry: Entry| {
-            let freed = (0..codec.slots)
-                .find(|&slot| table.try_slot(moved(&table.pages, entry.bucket, slot)));
-            freed
-                .map(|slot| codec.set(&mut table.pages, entry.bucket, slot, entry.fingerprint))
-                .is_some()
-        };
-        request(&self.pages, entry.bucket);
-        request(&self.pages, other.bucket);
-        if displace(self, entry) || displace(self, other) {
-            return None;
-        }
-        // The walk is drawn from the entry, so that replicas take the same one.
-        let (mut homeless, mut dice) = (entry, entry.bucket ^ entry.fingerprint << 32);
-        for _ in 1..self.shape.max_iterations {
-            dice = dice.wrapping_add(1).wrapping_mul(GOLDEN);
-            let slot = scale(dice, codec.slots.into()) as u8;
-            let victim = moved(&self.pages, homeless.bucket, slot);
-            codec.set(&mut self.pages, homeless.bucket, slot, homeless.fingerprint);
-            homeless = victim;
-            request(&self.pages, homeless.bucket);
-            if displace(self, homeless) {
-                return None;
-            }
-        }
-        // Only a forged table has residents that no item could have left.
-        Some(homeless).filter(|&stray| layout.admits(stray))
-    }
-
-    /// Removes one copy. Counters go first, so a counted entry keeps its slot.
-    pub fn remove(&mut self, hash: Hash) -> bool {
-        let layout = self.shape.layout;
-        let entry = layout.entry(hash);
-        let slot =
-            [entry, layout.other(entry)].into_iter().find_map(|Entry { bucket, fingerprint }| {
-                Some((bucket, layout.codec.position(&self.pages, bucket, fingerprint)?))
-            });
-        if let Some(counter) = self.shape.counters.get_mut(&layout.canonical(entry)) {
-            *counter -= 1;
-            if *counter == 0 {
-                self.shape.counters.remove(&layout.canonical(entry));
-                self.shape.has_strays &= !self.shape.counters.is_empty();
-            }
-        } else if let Some((bucket, slot)) = slot {
-            layout.codec.set(&mut self.pages, bucket, slot, 0);
-            self.fill = self.fill.saturating_sub(1);
-            self.load = self.load.saturating_sub(1);
-        } else {
-            return false;
-        }
-        // A stray took room, and there cannot be more strays than counters.
-        self.load = self
-            .load
-            .min(self.fill + self.shape.counters.len() as u64 * u64::from(self.shape.has_strays));
-        self.items = self.items.saturating_sub(1);
-        true
-    }
-
-    /// Every slot in use and every counter, with its copies.
-    pub fn entries(&self) -> impl Iterator<Item = (Entry, u64)> {
-        let layout = self.shape.layout;
-        let slots = (0..layout.buckets()).flat_map(move |bucket| {
-            (0..layout.codec.slots).map(move |slot| Entry {
-                bucket,
-                fingerprint: layout.codec.get(&self.pages, bucket, slot),
+        (0..layout.codec.slots)
+            .map(move |slot| {
+                (slot, Entry { bucket, fingerprint: layout.codec.get(&self.pages, bucket, slot) })
             })
-        });
-        let counted = self.shape.counters.iter().map(|(&entry, &copies)| (entry, copies));
-        slots.filter(move |&entry| layout.admits(entry)).map(|entry| (entry, 1)).chain(counted)
+            .filter(move |&(_, entry)| layout.admits(entry))
     }
 }
 
@@ -253,62 +227,31 @@ impl Shape for Table {
     }
 
     fn read(&self, _: &Pages, fill: u64) -> Reading {
-        let entries = fill + if self.has_strays { self.counters.len() as u64 } else { 0 };
+        let entries = fill + self.stash().map_or(0, Counts::len);
         Reading { error: -libm::expm1(-self.layout.error_with(entries)), items: entries as f64 }
     }
 
     fn side_bytes(&self) -> u64 {
-        self.counters.len() as u64 * COUNTER_BYTES
+        match &self.rules {
+            Rules::V1 { .. } => self.counted.bytes(),
+            Rules::V2 { stash, .. } => self.counted.bytes() + stash.bytes(),
+        }
+    }
+
+    fn relocate(&mut self, mover: &mut dyn Mover) {
+        self.counted.relocate(mover);
+        if let Rules::V2 { stash, .. } = &mut self.rules {
+            stash.relocate(mover);
+        }
     }
 
     fn successor(last: &Layer<Self>, index: usize, spec: &Spec) -> Result<Layer<Self>> {
         let plan = last.plan.next(index, spec.expansion);
-        Ok(Self::planned(
-            plan,
-            last.shape.layout.next(&plan, spec.expansion)?,
-            last.shape.max_iterations,
-        ))
-    }
-}
-
-impl Table {
-    pub fn encode(&self, out: &mut Vec<u8>) {
-        let layout = &self.layout;
-        out.put(layout.roots).put(layout.split_bits).put(layout.stem_bits).put(layout.codec.width);
-        out.put(u8::from(self.has_strays)).put(self.counters.len() as u64);
-        for (entry, &copies) in &self.counters {
-            out.put(entry.bucket).put(entry.fingerprint).put(copies);
-        }
-    }
-
-    pub fn decode(buckets: Buckets, previous: Option<&Self>, reader: &mut Reader) -> Result<Self> {
-        let (roots, split_bits, stem_bits, width) =
-            (reader.count()?, reader.get()?, reader.get()?, reader.get()?);
-        let widths_fit = (1..=width).contains(&stem_bits) && width <= WIDEST_FINGERPRINT;
-        validate(
-            roots > 0 && split_bits <= MOST_SPLIT_BITS && widths_fit,
-            "a table's layout is impossible",
-        )?;
-        let nested = |earlier: &Layout| {
-            (earlier.roots, earlier.stem_bits) == (roots, stem_bits)
-                && earlier.split_bits <= split_bits
-                && earlier.codec.width <= width
+        let layout = last.shape.layout.next(&plan, spec.expansion)?;
+        let version = match last.shape.rules {
+            Rules::V1 { .. } => Version::V1,
+            Rules::V2 { .. } => Version::V2,
         };
-        validate(previous.is_none_or(|table| nested(&table.layout)), "tables are not nested")?;
-        let layout =
-            Layout { roots, split_bits, stem_bits, codec: BucketCodec::new(buckets.size, width) };
-
-        let has_strays = reader.flag()?;
-        let mut counters = BTreeMap::new();
-        for _ in 0..reader.count()? {
-            let (entry, copies) =
-                (Entry { bucket: reader.get()?, fingerprint: reader.get()? }, reader.tally()?);
-            let in_order = counters.last_key_value().is_none_or(|(&last, _)| last < entry);
-            let sound =
-                copies > 0 && in_order && layout.admits(entry) && layout.canonical(entry) == entry;
-            validate(sound, "a counter is impossible")?;
-            counters.insert(entry, copies);
-        }
-        Ok(Self { layout, max_iterations: buckets.max_iterations, counters, has_strays })
+        Ok(Self::empty(version, layout, last.shape.max_iterations).planned(plan))
     }
 }
