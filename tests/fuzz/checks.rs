@@ -105,9 +105,15 @@ pub fn codec_seeds() -> Vec<Vec<u8>> {
     let specs =
         kinds.map(|kind| Spec::new(kind, 0.1, 8)).into_iter().chain([Spec::textbook(500, 3)]);
     let mut seeds = Vec::new();
-    for (spec, count) in specs.flat_map(|spec| [(spec, 2), (spec, 20)]) {
-        let mut filter = Filter::new(spec, &Unlimited).unwrap();
-        for item in (0..count).chain([0; 3]) {
+    let forms = |spec: Spec| {
+        let versions = if spec.kind.format() == Format::Native { 1..=2 } else { 1..=1 };
+        // Only the native kinds take copies enough to need counts beside their layers.
+        let copies = if spec.kind.format() == Format::Native { 17 } else { 3 };
+        versions.flat_map(move |version| [(spec, version, 2, 3), (spec, version, 20, copies)])
+    };
+    for (spec, version, count, copies) in specs.flat_map(forms) {
+        let mut filter = Filter::of_version(version, spec, &Unlimited).unwrap();
+        for item in (0..count).chain(std::iter::repeat_n(0, copies)) {
             filter.add_one(
                 &[item],
                 &Adding {
@@ -161,7 +167,7 @@ pub fn codec(input: &[u8]) -> bool {
     loaded.map(exercise).is_ok()
 }
 
-/// An accepted filter never panics, and can always be stored again.
+/// An accepted filter never panics, finds what is added to it, and can always be stored again.
 fn exercise(mut filter: Filter) {
     assert_stores(&filter);
     if filter.check_complete().is_err() {
@@ -173,14 +179,11 @@ fn exercise(mut filter: Filter) {
             batch.iter().map(|item| &item[..]),
             &Adding { now, repeat: Repeat::Usual, allowance: &Small },
         );
-        _ = (
-            outcome,
-            filter.estimate(now),
-            filter.layers(now),
-            filter.capacity(),
-            filter.items(now),
-        );
-        _ = filter.contains(items.iter().map(|item| &item[..]), now);
+        _ = (filter.estimate(now), filter.layers(now), filter.capacity(), filter.items(now));
+        let found = filter.contains(batch.iter().map(|item| &item[..]), now).unwrap();
+        let taken = outcome.answers.iter().len();
+        assert!(found.iter().take(taken).all(|found| found), "an added item is absent");
+        assert!(taken == batch.len() || outcome.refusal.is_some());
     }
     assert_stores(&filter);
     _ = (filter.scaled_capacity(1 << 17), Filter::union(&filter, &[], &Small));
@@ -204,6 +207,7 @@ fn assert_stores(filter: &Filter) {
         }
         Some(copy) => _ = copy.load_chunk(chunk.cursor, &chunk.data).unwrap(),
     });
+    assert_eq!(Fields::of(&chunked.unwrap()), Fields::of(&reloaded));
 }
 
 /// Parses the space-separated words of `input` as every command that has options.

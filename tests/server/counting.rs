@@ -1,4 +1,4 @@
-//! The counting Bloom filter's counts, deletes and room.
+//! The counting Bloom filter's counts and deletes, as clients see them.
 
 use crate::harness::*;
 
@@ -21,14 +21,14 @@ fn every_add_counts_and_every_delete_takes_one() {
 }
 
 #[test]
-fn a_saturated_item_is_left_in_place() {
+fn counts_go_past_fifteen() {
     let server = Server::start();
     let mut client = server.client();
     client.run("BF.RESERVE k 0.01 1000 COUNTING");
     COUNTING.add(&mut client, "k", vec!["hot"; 20]);
     assert_eq!(
         (client.int("BF.COUNT k hot"), client.get("BF.DEL k hot"), client.int("BF.EXISTS k hot")),
-        (15, [-1], 1)
+        (20, [1], 1)
     );
 }
 
@@ -41,21 +41,4 @@ fn other_bloom_filters_point_to_counting() {
         client.refuses(&format!("BF.DEL {} a", kind.name), "COUNTING");
         client.refuses(&format!("BF.COUNT {} a", kind.name), "COUNTING");
     }
-}
-
-#[test]
-fn churn_and_repeats_neither_grow_the_filter_nor_raise_its_rate() {
-    let server = Server::start();
-    let mut client = server.client();
-    client.run("BF.RESERVE k 0.01 5000 COUNTING NONSCALING");
-    COUNTING.add(&mut client, "k", items("item", 0..5000));
-    for start in (0..100_000).step_by(2500) {
-        client.with::<()>("BF.DEL k", items("item", start..start + 2500));
-        COUNTING.add(&mut client, "k", items("item", start + 5000..start + 7500));
-    }
-    assert!(COUNTING.count_present(&mut client, "k", items("out", 0..200_000)) <= 2000);
-    client.run("BF.CLEAR k");
-    (0..3).for_each(|_| COUNTING.add(&mut client, "k", items("item", 0..2000)));
-    COUNTING.add(&mut client, "k", items("item", 2000..4000));
-    assert_eq!(client.int("BF.CARD k"), 8000);
 }

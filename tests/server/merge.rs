@@ -64,31 +64,6 @@ fn any_forms_and_depths_merge_whole_or_not_at_all() {
 }
 
 #[test]
-fn an_overfull_union_is_judged_by_the_bits_that_it_sets() {
-    let server = Server::start();
-    let mut client = server.client();
-    for (options, part) in [("", 80), ("NONSCALING", 75)] {
-        let mut merged = 0;
-        for round in 0..200 {
-            client.run("FLUSHALL");
-            for (key, start) in [("a", 1000 * round), ("b", 1000 * round + part)] {
-                client.run(&format!("BF.RESERVE {key} 0.01 100 {options}"));
-                client.add_records(key, start..start + part);
-            }
-            match client.attempt::<()>("BF.MERGE a", "b") {
-                Ok(()) => {
-                    merged += 1;
-                    let error: f64 = client.field("BF.STATS a", "current_error");
-                    assert!(error <= 0.011, "{options} round {round}: {error}");
-                }
-                Err(refusal) => assert!(refusal.contains("over 1.1 times"), "{refusal}"),
-            }
-        }
-        assert!((1..200).contains(&merged), "{options}: {merged}");
-    }
-}
-
-#[test]
 fn what_cannot_merge_is_refused_with_the_cause() {
     let server = Server::start();
     let mut client = server.client();

@@ -1,0 +1,80 @@
+//! A union never loses an item, and never breaks the promise.
+
+use std::ops::Range;
+
+use ironbloom::filter::{Filter, Kind, Spec, Unlimited};
+
+use crate::harness::*;
+
+const PAIRS_OF_VERSIONS: [(u8, u8); 4] = [(1, 1), (1, 2), (2, 1), (2, 2)];
+
+fn holding(version: u8, spec: Spec, numbers: Range<u64>) -> Filter {
+    let mut filter = create(version, spec);
+    filter.add_numbers(numbers);
+    filter
+}
+
+/// The union, unless it is refused for its error rate.
+fn unite(first: &Filter, second: &Filter) -> Option<Filter> {
+    let union = Filter::union(first, &[second], &Unlimited);
+    union
+        .inspect_err(|refusal| assert!(refusal.to_string().contains("error rate"), "{refusal}"))
+        .ok()
+}
+
+#[test]
+fn shards_merge_into_the_whole_with_its_count_estimated() {
+    let seeded = Spec { seed: 5, ..spec(Kind::Bloom, 0.01, 100_000, 2) };
+    for spec in [spec(Kind::Bloom, 0.01, 100_000, 0), seeded, Spec::textbook(1_000_000, 7)] {
+        for (one, other) in PAIRS_OF_VERSIONS {
+            let a = holding(one, spec, 0..40_000);
+            let b = holding(other, spec, 30_000..70_000);
+            let c = holding(other, spec, 60_000..100_000);
+            let all = Filter::union(&a, &[&b, &a, &c], &Unlimited).unwrap();
+            all.assert_has(0..100_000);
+            assert!(all.items(0).abs_diff(100_000) < 1000);
+            all.assert_rate(0.01, 500_000, &(spec, one, other));
+        }
+    }
+}
+
+#[test]
+fn any_forms_and_depths_merge_and_go_on_growing_within_the_promise() {
+    let (spec, sizes) = (spec(Kind::Bloom, 0.01, 1000, 2), [0, 3, 30, 100, 500, 1000, 1500, 9000]);
+    for (one, other) in PAIRS_OF_VERSIONS {
+        let mut merged = 0;
+        for (first, second) in
+            sizes.into_iter().flat_map(|first| sizes.map(|second| (first, second)))
+        {
+            let (both, case) = (first + second, (one, first, other, second));
+            let Some(mut union) =
+                unite(&holding(one, spec, 0..first), &holding(other, spec, first..both))
+            else {
+                assert!(both > 1000 && first.min(second) > 30, "{case:?}");
+                continue;
+            };
+            merged += 1;
+            for total in [both, 40_000] {
+                union.add_numbers(both..total);
+                union.assert_has(0..total);
+                union.assert_rate(0.011, 200_000, &case);
+            }
+        }
+        assert!((42..64).contains(&merged), "{one} and {other}: {merged}");
+    }
+}
+
+#[test]
+fn an_overfull_union_is_judged_by_the_bits_that_it_sets() {
+    for (expansion, part) in [(2, 80), (0, 75)] {
+        let spec = spec(Kind::Bloom, 0.01, 100, expansion);
+        let unions = (0..200).map(|round| 1000 * round).filter_map(|start| {
+            unite(
+                &holding(1, spec, start..start + part),
+                &holding(1, spec, start + part..start + 2 * part),
+            )
+        });
+        let errors: Vec<_> = unions.map(|union| union.estimate(0).unwrap().error).collect();
+        assert!((1..200).contains(&errors.len()) && errors.iter().all(|&error| error <= 0.011));
+    }
+}
