@@ -1,17 +1,16 @@
 //! What the server runs when it loads the module.
 
-use crate::{commands, host};
+use crate::commands;
+use crate::host::{self, Arg, Setup};
 
-/// The name that clients and tools look for, as RedisBloom has it.
-const MODULE_NAME: &std::ffi::CStr = c"bf";
+host::on_load!(load);
 
-host::on_load!(MODULE_NAME, load);
-
-fn load(context: &host::Context, arguments: &[host::Arg]) -> Result<(), String> {
+fn load(setup: &Setup, arguments: &[Arg]) -> Result<(), String> {
     // Settings come first: they can fail, and a failed load must leave no types behind.
-    host::settings::register(context, arguments)?;
-    host::data_types::register(context)?;
-    host::registry::register(context, commands::TABLE)?;
-    host::limits::follow_configuration(context)?;
-    host::metrics::register(context)
+    host::settings::register(setup, arguments)?;
+    host::data_types::register(setup)?;
+    host::registry::register(setup, commands::TABLE)?;
+    host::limits::follow_configuration(setup)?;
+    host::origin::follow_slot_imports(setup);
+    host::metrics::register(setup)
 }

@@ -3,10 +3,11 @@
 use super::words::number;
 use super::{EXISTS, NOT_FOUND, Response};
 use crate::filter::{Error, Family, Filter};
-use crate::host::{Arg, Context, Limits, Reply};
+use crate::host::{Call, Limits, Reply, Word, WriteCall};
 
-pub fn scan(family: Family, context: &Context, args: &[Arg]) -> Response {
-    let key = context.read_key(&args[1]);
+pub fn scan(family: Family, call: &Call) -> Response {
+    let args = call.args;
+    let key = call.read_key(&args[1]);
     let filter = key.filter(family)?.ok_or(NOT_FOUND)?;
     let cursor = number(args[2].bytes())
         .ok_or(family.pick("Second argument must be numeric", "Invalid position"))?;
@@ -16,8 +17,9 @@ pub fn scan(family: Family, context: &Context, args: &[Arg]) -> Response {
     }))
 }
 
-pub fn load(family: Family, context: &Context, args: &[Arg]) -> Response {
-    let (name, data) = (&args[1], args[3].bytes());
+pub fn load(family: Family, call: &mut WriteCall) -> Response {
+    let (args, limits) = (call.args, Limits::Command(call.context));
+    let data = args[3].bytes();
     let cursor = match number(args[2].bytes()) {
         None => Err(family.pick("ERR Second argument must be numeric", "Invalid position")),
         Some(0) => {
@@ -25,30 +27,25 @@ pub fn load(family: Family, context: &Context, args: &[Arg]) -> Response {
         }
         Some(cursor) => Ok(cursor),
     }?;
-    let mut key = context.write_key(name);
-    match (key.filter_mut(family)?, Filter::is_header_cursor(cursor)) {
+    let mut key = call.write_key();
+    match (key.filter(family)?, Filter::is_header_cursor(cursor)) {
         (Some(_), true) => return Err(EXISTS.into()),
         (None, false) => return Err(NOT_FOUND.into()),
-        (None, true) => match Filter::from_header(family, cursor, data, &Limits(context)) {
+        (None, true) => match Filter::from_header(family, cursor, data, &limits) {
             Err(Error::NotAHeader) if family == Family::Cuckoo => {
                 return Err("Invalid header".into());
             }
             filter => key.store(filter?),
         },
         (Some(filter), false) => {
-            let stored_as = filter.stored_type();
             if !filter.load_chunk(cursor, data)? {
                 return Ok(Reply::OK);
             }
-            // The last chunk gives a filter in RedisBloom's format its own data type.
-            if filter.stored_type() != stored_as {
-                let whole = filter.take();
-                key.store(whole);
-            }
+            // The last chunk lets a filter in RedisBloom's format have RedisBloom's type.
+            key.take_usual_type();
         }
     }
-    key.close_changed();
-    context.replicate_verbatim();
-    context.announce(family.pick(c"bloom.loadchunk", c"cuckoo.loadchunk"), name);
+    key.replicate(family, "LOADCHUNK", args[2..].iter().map(Word::Arg));
+    key.close_changed().announce(family.pick(c"bloom.loadchunk", c"cuckoo.loadchunk"));
     Ok(Reply::OK)
 }

@@ -1,78 +1,84 @@
-//! The commands that describe a filter, real or planned.
+//! The commands that describe a filter.
 
 use std::ffi::CStr;
 
-use super::options::{Dialect, Options};
-use super::words::{Words, keyword, rate, unknown_option, wrong_arity};
-use super::{Failure, NOT_FOUND, Response, creating, time_for};
-use crate::filter::{Buckets, Dimensions, Family, Filter, Kind, LayerReport};
-use crate::host::{Arg, Context, Reply, settings};
+use super::syntax::{Choices, optional, required};
+use super::words::wrong_arity;
+use super::{Failure, NOT_FOUND, Response, time};
+use crate::filter::{Buckets, Family, Filter, Kind, LayerReport};
+use crate::host::registry::Parameter;
+use crate::host::{Call, Reply, server, settings};
 
 /// Calls `describe` with the key's filter and the time.
 fn inspect(
     family: Family,
-    context: &Context,
-    name: &Arg,
+    call: &Call,
     describe: impl FnOnce(&Filter, u64) -> Response,
 ) -> Response {
-    let key = context.read_key(name);
+    let key = call.read_key(&call.args[1]);
     let filter = key.filter(family)?.ok_or(NOT_FOUND)?;
-    describe(filter, time_for(context, filter))
+    describe(filter, time::now_for(filter.spec()))
 }
 
-pub fn cardinality(context: &Context, args: &[Arg]) -> Response {
-    let key = context.read_key(&args[1]);
-    Ok(Reply::count(
-        key.filter(Family::Bloom)?.map_or(0, |filter| filter.items(time_for(context, filter))),
-    ))
+pub fn cardinality(call: &Call) -> Response {
+    let key = call.read_key(&call.args[1]);
+    let items = |filter: &Filter| filter.items(time::now_for(filter.spec()));
+    Ok(Reply::count(key.filter(Family::Bloom)?.map_or(0, items)))
 }
 
-/// Clients read these by position and reject unknown labels, so the list is closed.
-const PLAIN_FIELDS: [&[u8]; 5] = [b"CAPACITY", b"SIZE", b"FILTERS", b"ITEMS", b"EXPANSION"];
+/// A label, and its value for a filter at a time.
+type Field = (&'static CStr, fn(&Filter, u64) -> Response);
 
-fn bloom_field(
-    filter: &Filter,
-    now: u64,
-    selector: &[u8],
-) -> Result<(&'static CStr, Reply), Failure> {
-    Ok(match selector {
-        b"CAPACITY" => (c"Capacity", Reply::count(filter.capacity())),
-        b"SIZE" => (c"Size", Reply::count(filter.bytes())),
-        b"FILTERS" => (c"Number of filters", Reply::count(filter.layers(now)?.len() as u64)),
-        b"ITEMS" => (c"Number of items inserted", Reply::count(filter.items(now))),
-        b"EXPANSION" => (c"Expansion rate", expansion(filter)),
-        b"ERROR" => (c"Error rate", Reply::Double(filter.spec().error)),
-        b"MAXSCALEDCAPACITY" => (
-            c"Max scaled capacity",
-            Reply::count(filter.scaled_capacity(settings::MAX_SIZE.get())?),
-        ),
-        _ => return Err("Invalid information value".into()),
-    })
-}
+const FIELDS: &Choices<Field, 7> = &Choices::new([
+    (c"CAPACITY", (c"Capacity", |filter, _| Ok(Reply::count(filter.capacity())))),
+    (c"SIZE", (c"Size", |filter, _| Ok(Reply::count(filter.bytes())))),
+    (
+        c"FILTERS",
+        (c"Number of filters", |filter, now| Ok(Reply::count(filter.layers(now)?.len() as u64))),
+    ),
+    (c"ITEMS", (c"Number of items inserted", |filter, now| Ok(Reply::count(filter.items(now))))),
+    (c"EXPANSION", (c"Expansion rate", |filter, _| Ok(expansion(filter)))),
+    (c"ERROR", (c"Error rate", |filter, _| Ok(Reply::Double(filter.spec().error)))),
+    (c"MAXSCALEDCAPACITY", (c"Max scaled capacity", |filter, _| scaled_capacity(filter))),
+]);
+
+/// How many come unasked. Clients read them by position and reject unknown labels, so the list is closed.
+const PLAIN_FIELDS: usize = 5;
+
+pub const INFO_FIELD: Parameter = optional(required(c"field", FIELDS.value()));
 
 fn expansion(filter: &Filter) -> Reply {
     if filter.spec().scales() { Reply::count(filter.spec().expansion.into()) } else { Reply::Null }
 }
 
-pub fn bloom_info(context: &Context, args: &[Arg]) -> Response {
-    if args.len() > 3 {
-        return Err(wrong_arity(args[0].bytes()));
+fn scaled_capacity(filter: &Filter) -> Response {
+    Ok(Reply::count(filter.scaled_capacity(settings::MAX_SIZE.get())?))
+}
+
+pub fn bloom_info(call: &Call) -> Response {
+    if call.args.len() > 3 {
+        return Err(wrong_arity(call.args[0].bytes()));
     }
-    inspect(Family::Bloom, context, &args[1], |filter, now| match args.get(2) {
-        None => PLAIN_FIELDS
-            .iter()
-            .map(|field| bloom_field(filter, now, field))
-            .collect::<Result<_, _>>()
-            .map(Reply::Map),
-        Some(selector) => bloom_field(filter, now, &keyword(selector.bytes()))
-            .map(|(label, value)| Reply::Labelled(label, value.into())),
+    inspect(Family::Bloom, call, |filter, now| {
+        let read = |(label, value): Field| Ok::<_, Failure>((label, value(filter, now)?));
+        let Some(selector) = call.args.get(2) else {
+            return FIELDS
+                .meanings()
+                .take(PLAIN_FIELDS)
+                .map(read)
+                .collect::<Result<_, _>>()
+                .map(Reply::Map);
+        };
+        let (label, value) =
+            read(FIELDS.find(selector.bytes()).ok_or("Invalid information value")?)?;
+        Ok(Reply::Labelled(label, value.into()))
     })
 }
 
-pub fn bloom_debug(context: &Context, args: &[Arg]) -> Response {
-    inspect(Family::Bloom, context, &args[1], |filter, now| {
+pub fn bloom_debug(call: &Call) -> Response {
+    inspect(Family::Bloom, call, |filter, now| {
         let layers = filter.layers(now)?.into_iter().map(|LayerReport { bytes, cells, probes, capacity, items, error }| {
-            let ratio = context.format_general(error);
+            let ratio = server::format_general(error);
             format!("bytes:{bytes} bits:{cells} hashes:{probes} hashwidth:64 capacity:{capacity} size:{items} ratio:{ratio}")
         });
         Ok(Reply::Array(
@@ -92,8 +98,8 @@ fn cuckoo_shape(filter: &Filter) -> Result<(Buckets, u64, u64), Failure> {
     Ok((tuning, tables[0].cells / u64::from(tuning.size), tables.len() as u64))
 }
 
-pub fn cuckoo_info(context: &Context, args: &[Arg]) -> Response {
-    inspect(Family::Cuckoo, context, &args[1], |filter, now| {
+pub fn cuckoo_info(call: &Call) -> Response {
+    inspect(Family::Cuckoo, call, |filter, now| {
         let (tuning, buckets, tables) = cuckoo_shape(filter)?;
         let fields = [
             (c"Size", filter.bytes()),
@@ -109,8 +115,8 @@ pub fn cuckoo_info(context: &Context, args: &[Arg]) -> Response {
     })
 }
 
-pub fn cuckoo_debug(context: &Context, args: &[Arg]) -> Response {
-    inspect(Family::Cuckoo, context, &args[1], |filter, now| {
+pub fn cuckoo_debug(call: &Call) -> Response {
+    inspect(Family::Cuckoo, call, |filter, now| {
         let (Buckets { size, max_iterations }, buckets, tables) = cuckoo_shape(filter)?;
         let (items, deletes, expansion) =
             (filter.items(now), filter.deletes(), filter.spec().expansion);
@@ -121,8 +127,8 @@ pub fn cuckoo_debug(context: &Context, args: &[Arg]) -> Response {
     })
 }
 
-pub fn stats(family: Family, context: &Context, args: &[Arg]) -> Response {
-    inspect(family, context, &args[1], |filter, now| {
+pub fn stats(family: Family, call: &Call) -> Response {
+    inspect(family, call, |filter, now| {
         let (spec, estimate, layers) = (filter.spec(), filter.estimate(now)?, filter.layers(now)?);
         let mut fields = vec![
             (c"kind", Reply::text(spec.kind.name())),
@@ -148,39 +154,12 @@ pub fn stats(family: Family, context: &Context, args: &[Arg]) -> Response {
             _ => vec![],
         };
         fields.extend(particular.into_iter().map(|(label, value)| (label, Reply::count(value))));
+        fields.extend([
+            (c"clock", filter.clock().map_or(Reply::Null, Reply::count)),
+            (c"version", Reply::count(filter.version().into())),
+            (c"reserved_capacity", Reply::count(spec.capacity)),
+            (c"expansion", Reply::count(spec.expansion.into())),
+        ]);
         Ok(Reply::Map(fields))
     })
-}
-
-pub fn calculate(context: &Context, args: &[Arg]) -> Response {
-    let (mut items, mut error, mut bits, mut hashes) = (None, None, None, None);
-    let mut words = Words(&args[1..]);
-    while let Some(word) = words.next() {
-        match keyword(word).as_slice() {
-            b"ITEMS" => items = Some(words.whole_number("ITEMS", 1..=i64::MAX as u64)?),
-            b"BITS" => bits = Some(words.whole_number("BITS", 1..=i64::MAX as u64)?),
-            b"HASHES" => hashes = Some(words.whole_number("HASHES", 1..=i64::MAX as u64)?),
-            b"ERROR" => {
-                error = Some(
-                    words
-                        .next()
-                        .and_then(rate)
-                        .ok_or("ERR ERROR must be a number between 0 and 1")?,
-                )
-            }
-            _ => return Err(unknown_option(word)),
-        }
-    }
-    let solved = Dimensions::solve(items, error, bits, hashes)?;
-    let options =
-        Options { error: Some(solved.error), capacity: Some(solved.items), ..Options::default() };
-    let reserve_bytes =
-        Filter::reserved_bytes(creating::spec_for(context, Dialect::BloomReserve, &options, 0)?);
-    Ok(Reply::Map(vec![
-        (c"items", Reply::count(solved.items)),
-        (c"error", Reply::Double(solved.error)),
-        (c"bits", Reply::count(solved.bits)),
-        (c"hashes", Reply::count(solved.hashes)),
-        (c"reserve_bytes", reserve_bytes.map_or(Reply::Null, Reply::count)),
-    ]))
 }

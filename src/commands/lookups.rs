@@ -1,21 +1,21 @@
 //! The commands that ask about items. None of them writes.
 
-use super::packed::{self, Packed, Report};
-use super::words::wrong_arity;
-use super::{Failure, Response, time_for};
+use super::packed::{self, Packed, Report, Verb};
+use super::{Failure, NOT_FOUND, Response, time};
 use crate::filter::{Answers, Family, Filter};
-use crate::host::{Arg, Context, Reply, metrics};
+use crate::host::{Arg, Call, Reply, metrics};
 
 /// A missing key holds nothing.
 #[inline]
 fn look_up<'a>(
-    context: &Context,
+    call: &Call,
     filter: Option<&Filter>,
+    at: Option<u64>,
     items: impl Iterator<Item = &'a [u8]>,
     count: impl FnOnce() -> usize,
 ) -> Result<Answers, Failure> {
     let answers = match filter {
-        Some(filter) => filter.contains(items, time_for(context, filter))?,
+        Some(filter) => filter.contains(items, time::of_call(call.context, filter.spec(), at)?)?,
         None => Answers::none(count()),
     };
     metrics::note_lookups(answers.iter().len() as u64, answers.positives());
@@ -23,9 +23,9 @@ fn look_up<'a>(
 }
 
 #[inline(always)]
-fn look_up_one(context: &Context, filter: Option<&Filter>, item: &Arg) -> Result<bool, Failure> {
+pub fn look_up_one(filter: Option<&Filter>, item: &Arg) -> Result<bool, Failure> {
     let present = match filter {
-        Some(filter) => filter.contains_one(item.bytes(), time_for(context, filter))?,
+        Some(filter) => filter.contains_one(item.bytes(), time::now_for(filter.spec()))?,
         None => false,
     };
     metrics::note_lookups(1, present.into());
@@ -33,21 +33,27 @@ fn look_up_one(context: &Context, filter: Option<&Filter>, item: &Arg) -> Result
 }
 
 #[inline]
-pub fn exists(family: Family, context: &Context, args: &[Arg]) -> Response {
-    look_up_one(context, context.read_key(&args[1]).filter(family)?, &args[2]).map(Reply::Bool)
+pub fn exists(family: Family, call: &Call) -> Response {
+    look_up_one(call.read_key(&call.args[1]).filter(family)?, &call.args[2]).map(Reply::Bool)
 }
 
-pub fn exists_many(family: Family, context: &Context, args: &[Arg]) -> Response {
-    let (key, items) = (context.read_key(&args[1]), &args[2..]);
-    look_up(context, key.filter(family)?, items.iter().map(Arg::bytes), || items.len())
+pub fn exists_many(family: Family, call: &Call) -> Response {
+    let (key, items) = (call.read_key(&call.args[1]), &call.args[2..]);
+    look_up(call, key.filter(family)?, None, items.iter().map(Arg::bytes), || items.len())
         .map(Reply::Bools)
 }
 
-pub fn exists_packed(context: &Context, args: &[Arg]) -> Response {
-    let packed::Request { packed, report, .. } = packed::parse(args, packed::Verb::Check)?;
-    let key = context.read_key(&args[1]);
-    let filter = key.filter(Family::Bloom)?;
-    let answers = packed::with_items!(packed, items => look_up(context, filter, items, || packed.count() as usize)?);
+pub fn exists_packed(verb: Verb, call: &Call) -> Response {
+    let packed::Request { packed, report, options } = packed::parse(call.args, verb)?;
+    packed.check_uncompressed()?;
+    let key = call.read_key(&call.args[1]);
+    let filter = key.filter(verb.family())?;
+    if options.strict && filter.is_none() {
+        return Err(NOT_FOUND.into());
+    }
+    let count = || packed.count() as usize;
+    let answers =
+        packed::with_items!(packed, items => look_up(call, filter, options.at, items, count)?);
     Ok(packed_reply(packed, report.unwrap_or(Report::Bits), &answers))
 }
 
@@ -55,34 +61,14 @@ pub fn packed_reply(packed: Packed, report: Report, answers: &Answers) -> Reply 
     match report {
         Report::Count => Reply::count(answers.positives()),
         Report::Bits => Reply::Bytes(packed.bits(answers)),
+        Report::Digits => Reply::Bytes(packed.digits(answers)),
         Report::Items => Reply::Bytes(packed.select(answers)),
     }
 }
 
-pub fn count(family: Family, context: &Context, args: &[Arg]) -> Response {
-    let key = context.read_key(&args[1]);
-    let copies = key.filter(family)?.map_or(Ok(0), |filter| filter.count(args[2].bytes()))?;
+pub fn count(family: Family, call: &Call) -> Response {
+    let key = call.read_key(&call.args[1]);
+    let copies = key.filter(family)?.map_or(Ok(0), |filter| filter.count(call.args[2].bytes()))?;
     metrics::note_lookups(1, copies.min(1));
     Ok(Reply::count(copies))
-}
-
-/// Says "absent" only on the word of a filter that is whole and was built on
-/// purpose. One that an add created, as after an eviction, lacks the older rows.
-pub fn guard(context: &Context, args: &[Arg]) -> Response {
-    let cached = match args {
-        [_, _, _] => None,
-        [_, _, _, cache_key] => context.get_string(cache_key)?,
-        _ => return Err(wrong_arity(args[0].bytes())),
-    };
-    let key = context.read_key(&args[1]);
-    let trusted = key
-        .any_filter()?
-        .filter(|filter| filter.spec().reserved && filter.check_complete().is_ok());
-    let verdict = match (&cached, trusted) {
-        (Some(_), _) => c"hit",
-        (None, None) => c"unguarded",
-        (None, Some(_)) if look_up_one(context, trusted, &args[2])? => c"maybe",
-        (None, Some(_)) => c"absent",
-    };
-    Ok(Reply::Array(vec![Reply::Simple(verdict), cached.map_or(Reply::Null, Reply::Bytes)]))
 }

@@ -2,22 +2,23 @@
 
 use super::{Failure, Response};
 use crate::filter::{Family, Filter};
-use crate::host::{Arg, Context, Limits, Reply};
+use crate::host::{Call, Limits, Reply, WriteCall};
 
-pub fn merge(context: &Context, args: &[Arg]) -> Response {
-    let name = &args[1];
-    let mut destination = context.write_key(name);
-    let union = {
-        let keys: Vec<_> = args[2..].iter().map(|source| context.read_key(source)).collect();
-        let mut sources = Vec::from_iter(destination.any_filter()?);
-        for (key, position) in keys.iter().zip(1..) {
-            let missing =
-                || Failure::from(format!("ERR not found: source number {position} does not exist"));
-            sources.push(key.any_filter()?.ok_or_else(missing)?);
-        }
-        Filter::union(sources[0], &sources[1..], &Limits(context))?
-    };
-    let changed = match destination.filter_mut(Family::Bloom)? {
+/// The union of the destination, if it exists, and the sources.
+fn union(call: &Call) -> Result<Filter, Failure> {
+    let keys: Vec<_> = call.args[1..].iter().map(|name| call.read_key(name)).collect();
+    let mut sources = Vec::from_iter(keys[0].any_filter()?);
+    for (position, key) in keys.iter().enumerate().skip(1) {
+        let missing = || format!("ERR not found: source number {position} does not exist");
+        sources.push(key.any_filter()?.ok_or_else(missing)?);
+    }
+    Ok(Filter::union(sources[0], &sources[1..], &Limits::Command(call.context))?)
+}
+
+pub fn merge(call: &mut WriteCall) -> Response {
+    let union = union(call)?;
+    let mut destination = call.write_key();
+    let changed = match destination.filter(Family::Bloom)? {
         Some(filter) => filter.become_union(union),
         None => {
             destination.store(union);
@@ -25,9 +26,8 @@ pub fn merge(context: &Context, args: &[Arg]) -> Response {
         }
     };
     if changed {
-        destination.close_changed();
-        context.replicate_verbatim();
-        context.announce(c"bloom.merge", name);
+        destination.replicate_verbatim();
+        destination.close_changed().announce(c"bloom.merge");
     }
     Ok(Reply::OK)
 }

@@ -1,22 +1,35 @@
-//! Many items in one argument, as `BF.PADD` and `BF.PEXISTS` take them.
+//! Many items in one argument, as `PADD` and `PEXISTS` take them.
 
 use bitvec::prelude::*;
 
 use super::Failure;
-use super::options::{MAX_MILLISECONDS, Options};
-use super::words::{Words, keyword, unknown_option, wrong_arity};
-use crate::filter::Answers;
+use super::options::{self, CUT, Form, ONE_CUT, Options};
+use super::syntax::{DATA, KEY};
+use super::words::wrong_arity;
+use crate::filter::{Answers, Family};
+use crate::host::registry::Parameter;
 
 /// The most records or lines in one call; it bounds how long the server is held.
 pub const MAX_ITEMS: usize = 20_000_000;
 
 const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 
+/// How files start that are lists of lines only once they are unpacked.
+const ARCHIVES: [(&str, &[u8]); 5] = [
+    ("gzip", b"\x1f\x8b"),
+    ("zip", b"PK\x03\x04"),
+    ("zstd", b"\x28\xb5\x2f\xfd"),
+    ("xz", b"\xfd7zXZ\0"),
+    ("bzip2", b"BZh91AY&SY"),
+];
+
 /// The data, and how it is cut.
 #[derive(Clone, Copy, Debug)]
 pub enum Packed<'a> {
     /// Lines of text, which may start with a byte-order mark.
     Lines(&'a [u8]),
+    /// The same, without white space around a line, and with a lone CR as an end too.
+    TrimmedLines(&'a [u8]),
     /// Records of this many bytes.
     Records(usize, &'a [u8]),
 }
@@ -28,17 +41,40 @@ pub enum Report {
     Count,
     /// A bit for each record or line.
     Bits,
+    /// A `0` or a `1` for each record or line.
+    Digits,
     /// The reported items, packed.
     Items,
 }
 
-/// Which of the two commands is being read.
+/// Which command is being read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verb {
     /// `BF.PADD`
     Add,
     /// `BF.PEXISTS`
     Check,
+    /// `CF.PADD`
+    CuckooAdd,
+    /// `CF.PEXISTS`
+    CuckooCheck,
+}
+
+impl Verb {
+    /// The family that the command belongs to.
+    pub fn family(self) -> Family {
+        match self {
+            Self::Add | Self::Check => Family::Bloom,
+            Self::CuckooAdd | Self::CuckooCheck => Family::Cuckoo,
+        }
+    }
+
+    fn form(self) -> Form {
+        match self {
+            Self::Add | Self::CuckooAdd => Form::PackedAdd,
+            Self::Check | Self::CuckooCheck => Form::PackedCheck,
+        }
+    }
 }
 
 /// A whole command.
@@ -47,7 +83,7 @@ pub struct Request<'a> {
     pub packed: Packed<'a>,
     /// Its `REPLY` option.
     pub report: Option<Report>,
-    /// Its `NOCREATE` and `AT` options.
+    /// All its options.
     pub options: Options,
 }
 
@@ -56,10 +92,14 @@ pub struct Request<'a> {
 /// is compiled for them.
 macro_rules! with_items {
     ($packed:expr, $items:ident => $body:expr) => {{
-        use $crate::commands::packed::{Packed, fixed_records, lines};
+        use $crate::commands::packed::{Packed, fixed_records, lines, trimmed_lines};
         match $packed {
             Packed::Lines(data) => {
                 let $items = lines(data).filter(|line| !line.is_empty());
+                $body
+            }
+            Packed::TrimmedLines(data) => {
+                let $items = trimmed_lines(data).filter(|line| !line.is_empty());
                 $body
             }
             Packed::Records(8, data) => {
@@ -96,56 +136,63 @@ pub(crate) fn lines(data: &[u8]) -> impl Iterator<Item = &[u8]> {
     })
 }
 
-/// Reads a whole command. The data comes last, where `redis-cli -x` puts it.
-pub fn parse<A: AsRef<[u8]>>(args: &[A], verb: Verb) -> Result<Request<'_>, Failure> {
-    let [_, _key, between @ .., data] = args else {
-        return Err(wrong_arity(args.first().map_or(b"", AsRef::as_ref)));
-    };
-    let (mut words, data) = (Words(between), data.as_ref());
-    let (mut packed, mut report, mut options) = (None, None, Options::default());
-    while let Some(word) = words.next() {
-        match keyword(word).as_slice() {
-            b"LINES" | b"WIDTH" if packed.is_some() => return Err(ONE_CUT.into()),
-            b"LINES" => packed = Some(Packed::Lines(data)),
-            b"WIDTH" => {
-                packed = Some(Packed::Records(
-                    words.whole_number("WIDTH", 1..=u32::MAX.into())? as usize,
-                    data,
-                ))
-            }
-            b"NOCREATE" if verb == Verb::Add => options.no_create = true,
-            b"AT" if verb == Verb::Add => {
-                options.at = Some(words.whole_number("AT", 0..=MAX_MILLISECONDS)?)
-            }
-            b"REPLY" => {
-                report = Some(match words.next().map(keyword).as_deref() {
-                    Some(b"COUNT") => Report::Count,
-                    Some(b"BITS") => Report::Bits,
-                    Some(b"ITEMS") => Report::Items,
-                    _ => return Err("ERR REPLY must be COUNT, BITS or ITEMS".into()),
-                });
-            }
-            _ => return Err(unknown_option(word)),
-        }
-    }
-    let packed = packed.ok_or(ONE_CUT)?;
-    packed.check()?;
-    Ok(Request { packed, report, options })
+/// Every line, the empty ones too, without the white space around it.
+pub(crate) fn trimmed_lines(data: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut rest = data.strip_prefix(UTF8_MARK).unwrap_or(data);
+    std::iter::from_fn(move || {
+        let end = memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
+        let (line, ending) = Some(rest.split_at(end)).filter(|_| !rest.is_empty())?;
+        rest = ending.strip_prefix(b"\r\n").or(ending.get(1..)).unwrap_or_default();
+        Some(str::from_utf8(line).map_or(line.trim_ascii(), |text| text.trim().as_bytes()))
+    })
 }
 
-const ONE_CUT: &str = "ERR give either LINES or WIDTH n, once, before the data";
+pub(super) fn parameters(verb: Verb) -> Vec<Parameter> {
+    [vec![KEY, CUT], options::listed(verb.family(), verb.form()), vec![DATA]].concat()
+}
+
+/// Reads a whole command. The data comes last, where `redis-cli -x` puts it.
+pub fn parse<A: AsRef<[u8]>>(args: &[A], verb: Verb) -> Result<Request<'_>, Failure> {
+    let [command, _key, between @ .., data] = args else {
+        return Err(wrong_arity(args.first().map_or(b"", AsRef::as_ref)));
+    };
+    let options = options::parse_packed(verb.family(), verb.form(), command.as_ref(), between)?;
+    let packed = match options.width {
+        Some(width) => Packed::Records(width, data.as_ref()),
+        None if options.trim => Packed::TrimmedLines(data.as_ref()),
+        None if options.lines => Packed::Lines(data.as_ref()),
+        None => return Err(ONE_CUT.into()),
+    };
+    packed.check()?;
+    Ok(Request { packed, report: options.reply, options })
+}
 
 impl<'a> Packed<'a> {
+    fn text(self) -> Option<&'a [u8]> {
+        match self {
+            Self::Lines(data) | Self::TrimmedLines(data) => Some(data),
+            Self::Records(..) => None,
+        }
+    }
+
     fn check(self) -> Result<(), Failure> {
+        if let Some([0xff, 0xfe, ..] | [0xfe, 0xff, ..]) = self.text() {
+            return Err(
+                "ERR the data starts with a UTF-16 byte-order mark; save it as UTF-8".into()
+            );
+        }
         let count = match self {
-            Self::Lines([0xff, 0xfe, ..] | [0xfe, 0xff, ..]) => {
-                return Err(
-                    "ERR the data starts with a UTF-16 byte-order mark; save it as UTF-8".into()
-                );
+            Self::Lines(data) | Self::TrimmedLines(data) if data.len() <= MAX_ITEMS => {
+                return Ok(());
             }
-            Self::Lines(data) if data.len() <= MAX_ITEMS => return Ok(()),
             Self::Lines(data) => {
                 memchr::memchr_iter(b'\n', data).count() + usize::from(!data.ends_with(b"\n"))
+            }
+            Self::TrimmedLines(data) => {
+                let count = |byte| memchr::memchr_iter(byte, data).count();
+                let ends = count(b'\n') + count(b'\r');
+                let pairs = memchr::memmem::find_iter(data, b"\r\n").take(MAX_ITEMS + 1).count();
+                ends - pairs + usize::from(!matches!(data.last(), Some(b'\n' | b'\r')))
             }
             Self::Records(width, data) if !data.len().is_multiple_of(width) => {
                 return Err(format!(
@@ -165,6 +212,14 @@ impl<'a> Packed<'a> {
         Ok(())
     }
 
+    /// Refuses an archive, whose bytes would pass for a plausible number of lines.
+    pub(super) fn check_uncompressed(self) -> Result<(), Failure> {
+        let text = self.text().unwrap_or_default();
+        ARCHIVES.iter().find(|(_, mark)| text.starts_with(mark)).map_or(Ok(()), |(name, _)| {
+            Err(format!("ERR the data is a {name} file; unpack it first").into())
+        })
+    }
+
     /// How many items there are.
     pub fn count(self) -> u64 {
         with_items!(self, items => items.count() as u64)
@@ -172,29 +227,62 @@ impl<'a> Packed<'a> {
 
     /// The start of the data that holds just the first `count` items.
     pub fn prefix(self, count: usize) -> &'a [u8] {
-        let (Self::Lines(data) | Self::Records(_, data)) = self;
+        let (Self::Lines(data) | Self::TrimmedLines(data) | Self::Records(_, data)) = self;
         let next = with_items!(self, items => { items }.nth(count));
         next.map_or(data, |item| &data[..item.as_ptr().addr() - data.as_ptr().addr()])
     }
 
+    /// An answer for each record or line. An empty line's is no.
+    fn by_position<C: FromIterator<B>, B>(self, answers: &Answers, shown: impl Fn(bool) -> B) -> C {
+        let mut answers = answers.iter();
+        let of_line = |line: &[u8]| !line.is_empty() && answers.next() == Some(true);
+        match self {
+            Self::Lines(data) => lines(data).map(of_line).map(shown).collect(),
+            Self::TrimmedLines(data) => trimmed_lines(data).map(of_line).map(shown).collect(),
+            Self::Records(..) => answers.map(shown).collect(),
+        }
+    }
+
     /// A bit for each record or line, in `GETBIT` order. An empty line's is 0.
     pub fn bits(self, answers: &Answers) -> Vec<u8> {
-        let Self::Lines(data) = self else { return answers.bitmap() };
-        let mut answers = answers.iter();
-        let mut bits: BitVec<u8, Msb0> =
-            lines(data).map(|line| !line.is_empty() && answers.next() == Some(true)).collect();
+        if let Self::Records(..) = self {
+            return answers.bitmap();
+        }
+        let mut bits: BitVec<u8, Msb0> = self.by_position(answers, |answer| answer);
         bits.set_uninitialized(false);
         bits.into_vec()
     }
 
+    /// The same, with a character for each bit.
+    pub fn digits(self, answers: &Answers) -> Vec<u8> {
+        self.by_position(answers, |answer| b'0' + u8::from(answer))
+    }
+
+    /// Calls `take` with each item whose answer is yes.
+    pub(super) fn for_each_chosen(self, answers: &Answers, mut take: impl FnMut(&'a [u8])) {
+        with_items!(self, items => {
+            items.zip(answers.iter()).filter(|&(_, answer)| answer).for_each(|(item, _)| take(item))
+        })
+    }
+
     /// The items whose answer is yes, packed as they came. Each line ends in LF.
     pub fn select(self, answers: &Answers) -> Vec<u8> {
-        let ending: &[u8] = if matches!(self, Self::Lines(_)) { b"\n" } else { b"" };
-        let mut selected = Vec::new();
-        with_items!(self, items => for (item, _) in items.zip(answers.iter()).filter(|&(_, answer)| answer) {
-            selected.extend_from_slice(item);
-            selected.extend_from_slice(ending);
+        self.join(answers, b"", b"\n")
+    }
+
+    /// The same, in a form that is cut into the very same items again. The empty first line keeps
+    /// an item from passing for a byte-order mark, and the CR keeps one that ends in CR whole.
+    pub(super) fn repack(self, answers: &Answers) -> Vec<u8> {
+        self.join(answers, b"\n", b"\r\n")
+    }
+
+    fn join(self, answers: &Answers, opening: &[u8], ending: &[u8]) -> Vec<u8> {
+        let (opening, ending) = self.text().map_or((&[][..], &[][..]), |_| (opening, ending));
+        let mut joined = opening.to_vec();
+        self.for_each_chosen(answers, |item| {
+            joined.extend_from_slice(item);
+            joined.extend_from_slice(ending);
         });
-        selected
+        joined
     }
 }

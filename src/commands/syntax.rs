@@ -1,100 +1,149 @@
-//! The commands' parameters, from which redis-cli builds its hints.
+//! A command's parameters. One description serves both its parser and `COMMAND DOCS`.
 
 use std::ffi::CStr;
+use std::ops::RangeInclusive;
 
+use super::Failure;
+use super::words::{Words, whole_number, wrong_arity};
 use crate::host::registry::{Parameter, Value};
 
-type Syntax = &'static [Parameter];
-
-const fn required(name: &'static CStr, value: Value) -> Parameter {
+pub const fn required(name: &'static CStr, value: Value) -> Parameter {
     Parameter { name, token: None, value, optional: false, repeats: false }
+}
+
+pub const fn optional(parameter: Parameter) -> Parameter {
+    Parameter { optional: true, ..parameter }
 }
 
 const fn repeated(name: &'static CStr, value: Value) -> Parameter {
     Parameter { repeats: true, ..required(name, value) }
 }
 
-const fn word(token: &'static CStr) -> Parameter {
+pub const fn word(token: &'static CStr) -> Parameter {
     Parameter { token: Some(token), ..required(token, Value::None) }
 }
 
-const fn flag(token: &'static CStr) -> Parameter {
-    Parameter { optional: true, ..word(token) }
+pub const fn flag(token: &'static CStr) -> Parameter {
+    optional(word(token))
 }
 
-const fn option(token: &'static CStr, name: &'static CStr, value: Value) -> Parameter {
+pub const fn option(token: &'static CStr, name: &'static CStr, value: Value) -> Parameter {
     Parameter { name, value, ..flag(token) }
 }
 
-pub const KEY: Syntax = &[required(c"key", Value::Key(0))];
-pub const ITEM: Syntax = &[required(c"item", Value::Text)];
-pub const ITEMS: Syntax = &[repeated(c"item", Value::Text)];
-pub const CURSOR: Syntax = &[required(c"cursor", Value::Integer)];
-pub const DATA: Syntax = &[required(c"data", Value::Text)];
-pub const ERROR_RATE: Syntax = &[required(c"error_rate", Value::Double)];
-pub const CAPACITY: Syntax = &[required(c"capacity", Value::Integer)];
-pub const DIMENSIONS: Syntax =
-    &[required(c"bits", Value::Integer), required(c"hashes", Value::Integer)];
-pub const SOURCES: Syntax = &[repeated(c"source", Value::Key(1))];
-pub const CACHE_KEY: Syntax =
-    &[Parameter { optional: true, ..required(c"cachekey", Value::Key(0)) }];
-pub const ITEMS_CLAUSE: Syntax = &[word(c"ITEMS"), repeated(c"item", Value::Text)];
+pub const KEY: Parameter = required(c"key", Value::Key(0));
+pub const ITEM: Parameter = required(c"item", Value::Text);
+pub const ITEMS: Parameter = repeated(c"item", Value::Text);
+pub const CURSOR: Parameter = required(c"cursor", Value::Integer);
+pub const DATA: Parameter = required(c"data", Value::Text);
+pub const ERROR_RATE: Parameter = required(c"error_rate", Value::Double);
+pub const CAPACITY: Parameter = required(c"capacity", Value::Integer);
+pub const BITS: Parameter = required(c"bits", Value::Integer);
+pub const HASHES: Parameter = required(c"hashes", Value::Integer);
+pub const SOURCES: Parameter = repeated(c"source", Value::Key(1));
+pub const CACHE_KEY: Parameter = optional(required(c"cachekey", Value::Key(0)));
 
-pub const ERROR_OPTION: Syntax = &[option(c"ERROR", c"error_rate", Value::Double)];
-pub const CAPACITY_OPTION: Syntax = &[option(c"CAPACITY", c"capacity", Value::Integer)];
-pub const NOCREATE: Syntax = &[flag(c"NOCREATE")];
-pub const AT: Syntax = &[option(c"AT", c"unix_ms", Value::Integer)];
+impl Parameter {
+    /// Whether `word` is this parameter's token, in any letter case.
+    pub(super) fn is_named(&self, word: &[u8]) -> bool {
+        self.token.is_some_and(|token| token.to_bytes().eq_ignore_ascii_case(word))
+    }
+}
 
-pub const SHARED_OPTIONS: Syntax = &[
-    option(c"EXPANSION", c"expansion", Value::Integer),
-    option(c"SEED", c"seed", Value::Text),
-    option(c"EX", c"seconds", Value::Integer),
-    option(c"FORMAT", c"format", Value::OneOf(&[word(c"NATIVE"), word(c"REDISBLOOM")])),
-];
+/// Words of which a command gives one, and what each means.
+pub struct Choices<T, const N: usize> {
+    words: [Parameter; N],
+    meanings: [(&'static CStr, T); N],
+}
 
-pub const BLOOM_OPTIONS: Syntax = &[
-    flag(c"NONSCALING"),
-    flag(c"COUNTING"),
-    option(c"WINDOW", c"window_seconds", Value::Integer),
-    flag(c"REFRESH"),
-    option(c"VALIDATESCALETO", c"items", Value::Integer),
-];
+impl<T: Copy, const N: usize> Choices<T, N> {
+    pub const fn new(meanings: [(&'static CStr, T); N]) -> Self {
+        let (mut words, mut index) = ([KEY; N], 0);
+        while index < N {
+            words[index] = word(meanings[index].0);
+            index += 1;
+        }
+        Self { words, meanings }
+    }
 
-pub const CUCKOO_OPTIONS: Syntax = &[
-    option(c"BUCKETSIZE", c"slots", Value::Integer),
-    option(c"MAXITERATIONS", c"evictions", Value::Integer),
-];
+    pub const fn value(&'static self) -> Value {
+        Value::OneOf(&self.words)
+    }
 
-pub const INFO_FIELD: Syntax = &[Parameter {
-    optional: true,
-    ..required(
-        c"field",
-        Value::OneOf(&[
-            word(c"CAPACITY"),
-            word(c"SIZE"),
-            word(c"FILTERS"),
-            word(c"ITEMS"),
-            word(c"EXPANSION"),
-            word(c"ERROR"),
-            word(c"MAXSCALEDCAPACITY"),
-        ]),
-    )
-}];
+    pub fn meanings(&self) -> impl Iterator<Item = T> {
+        self.meanings.iter().map(|&(_, meaning)| meaning)
+    }
 
-pub const QUANTITIES: Syntax = &[
-    option(c"ITEMS", c"n", Value::Integer),
-    option(c"ERROR", c"p", Value::Double),
-    option(c"BITS", c"m", Value::Integer),
-    option(c"HASHES", c"k", Value::Integer),
-];
+    pub fn find(&self, word: &[u8]) -> Option<T> {
+        Some(self.meanings[self.words.iter().position(|choice| choice.is_named(word))?].1)
+    }
 
-pub const PACKING: Syntax = &[
-    required(
-        c"cut",
-        Value::OneOf(&[
-            word(c"LINES"),
-            Parameter { optional: false, ..option(c"WIDTH", c"bytes", Value::Integer) },
-        ]),
-    ),
-    option(c"REPLY", c"reply", Value::OneOf(&[word(c"COUNT"), word(c"BITS"), word(c"ITEMS")])),
-];
+    /// The meaning of `word`, or an error that says what `subject` must be.
+    pub fn choose(&self, subject: &str, word: Option<&[u8]>) -> Result<T, Failure> {
+        word.and_then(|word| self.find(word)).ok_or_else(|| {
+            let names = self.meanings.map(|(name, _)| name.to_string_lossy());
+            format!("ERR {subject} must be {} or {}", names[..N - 1].join(", "), names[N - 1])
+                .into()
+        })
+    }
+}
+
+/// An option: how it is documented, and what it does to a `T`.
+pub struct Rule<T> {
+    pub parameter: Parameter,
+    read: fn(&mut T, Given) -> Result<(), Failure>,
+}
+
+/// An option's value, which the command may have left out.
+#[derive(Clone, Copy)]
+pub struct Given<'a> {
+    command: &'a [u8],
+    token: &'a CStr,
+    pub word: Option<&'a [u8]>,
+}
+
+impl<T> Rule<T> {
+    pub const fn new(parameter: Parameter, read: fn(&mut T, Given) -> Result<(), Failure>) -> Self {
+        Self { parameter, read }
+    }
+
+    /// Applies the option whose token has just been read, and takes its value from `words`.
+    pub fn apply<A: AsRef<[u8]>>(
+        &self,
+        target: &mut T,
+        command: &[u8],
+        words: &mut Words<A>,
+    ) -> Result<(), Failure> {
+        let word = if matches!(self.parameter.value, Value::None) { None } else { words.next() };
+        (self.read)(
+            target,
+            Given { command, token: self.parameter.token.unwrap_or_default(), word },
+        )
+    }
+}
+
+impl<'a> Given<'a> {
+    pub fn option(self) -> &'a str {
+        self.token.to_str().unwrap_or_default()
+    }
+
+    pub fn text(self) -> Result<&'a [u8], Failure> {
+        self.word.ok_or_else(|| wrong_arity(self.command))
+    }
+
+    pub fn whole_number(self, range: RangeInclusive<u64>) -> Result<u64, Failure> {
+        whole_number(self.word, self.option(), range)
+    }
+}
+
+/// What the rule of an option with no value does.
+pub fn raise(flag: &mut bool) -> Result<(), Failure> {
+    *flag = true;
+    Ok(())
+}
+
+/// What the rule of an option with a value does.
+pub fn set<V>(field: &mut Option<V>, value: V) -> Result<(), Failure> {
+    *field = Some(value);
+    Ok(())
+}

@@ -28,15 +28,19 @@ impl<A: AsRef<[u8]>> Words<'_, A> {
         option: &str,
         range: RangeInclusive<u64>,
     ) -> Result<u64, Failure> {
-        self.next().and_then(|word| number_in(word, &range)).ok_or_else(|| {
-            format!(
-                "ERR {option} must be a whole number in the range [{}, {}]",
-                range.start(),
-                range.end()
-            )
-            .into()
-        })
+        whole_number(self.next(), option, range)
     }
+}
+
+pub(super) fn whole_number(
+    word: Option<&[u8]>,
+    option: &str,
+    range: RangeInclusive<u64>,
+) -> Result<u64, Failure> {
+    word.and_then(|word| number_in(word, &range)).ok_or_else(|| {
+        let (least, most) = range.into_inner();
+        format!("ERR {option} must be a whole number in the range [{least}, {most}]").into()
+    })
 }
 
 /// The argument as a keyword, to match in any letter case.

@@ -22,6 +22,43 @@ pub fn live_bytes() -> u64 {
     LIVE_BYTES.load(Relaxed)
 }
 
+/// What the server's allocator promises, whichever one it was built with.
+const SERVER_ALIGN: usize = 8;
+
+/// The bytes to ask the server for. A stricter alignment needs slack, which also holds the way back.
+fn padded(layout: Layout) -> usize {
+    layout.size() + if layout.align() > SERVER_ALIGN { layout.align() } else { 0 }
+}
+
+/// Where the value starts in the server's `allocation`.
+///
+/// # Safety
+///
+/// `allocation` must be null, or have [`padded`] bytes and the server's alignment.
+unsafe fn aligned(allocation: *mut u8, layout: Layout) -> *mut u8 {
+    if allocation.is_null() || layout.align() <= SERVER_ALIGN {
+        return allocation;
+    }
+    // SAFETY: the step is a multiple of 8 from 8 to the alignment, so the value and the pointer before it fit.
+    unsafe {
+        let value = allocation.add(layout.align() - allocation.addr() % layout.align());
+        value.cast::<*mut u8>().sub(1).write(allocation);
+        value
+    }
+}
+
+/// # Safety
+///
+/// `value` must be what [`aligned`] gave for this layout.
+unsafe fn allocation_of(value: *mut u8, layout: Layout) -> *mut u8 {
+    if layout.align() > SERVER_ALIGN {
+        // SAFETY: `aligned` wrote that pointer.
+        unsafe { value.cast::<*mut u8>().sub(1).read() }
+    } else {
+        value
+    }
+}
+
 fn counted(allocation: *mut std::ffi::c_void, size: usize) -> *mut u8 {
     if !allocation.is_null() {
         LIVE_BYTES.fetch_add(size_class(size as u64), Relaxed);
@@ -51,50 +88,71 @@ pub unsafe fn adopt(start: *mut u8, len: usize) -> Box<[u8]> {
     }
 }
 
-// SAFETY: the API's pointers are set once, before the module's first
-// allocation, so memory is always freed by the allocator that gave it. The
-// server aligns to 8 at least, and a size padded to a larger alignment falls
-// in a size class that has it.
+// SAFETY: the API's pointers are set once, before the module's first allocation, and all three
+// methods choose by `TryAlloc`, so memory is always freed by the allocator that gave it. (Redis
+// 6.2 has `Free` without it.)
 unsafe impl GlobalAlloc for ServerAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        let size = padded(layout);
         // SAFETY: the caller keeps `GlobalAlloc`'s contract.
         unsafe {
             match raw::RedisModule_TryAlloc {
-                Some(try_alloc) => counted(try_alloc(layout.pad_to_align().size()), layout.size()),
+                Some(try_alloc) => aligned(counted(try_alloc(size), size), layout),
                 None => System.alloc(like_the_server(layout)),
             }
         }
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        let size = layout.pad_to_align().size();
+        let size = padded(layout);
         // SAFETY: the caller keeps `GlobalAlloc`'s contract.
         unsafe {
-            match (raw::RedisModule_TryCalloc, raw::RedisModule_TryAlloc) {
-                (Some(try_calloc), _) => counted(try_calloc(1, size), layout.size()),
+            let allocation = match (raw::RedisModule_TryAlloc, raw::RedisModule_TryCalloc) {
+                (None, _) => return System.alloc_zeroed(like_the_server(layout)),
+                (_, Some(try_calloc)) => try_calloc(1, size),
                 // Redis 7.0 has only a calloc that aborts, so ask for the memory first.
-                (None, Some(try_alloc)) => {
+                (Some(try_alloc), None) => {
                     let trial = try_alloc(size);
                     if trial.is_null() {
                         return trial.cast();
                     }
                     api!(RedisModule_Free)(trial);
-                    counted(api!(RedisModule_Calloc)(1, size), layout.size())
+                    api!(RedisModule_Calloc)(1, size)
                 }
-                (None, None) => System.alloc_zeroed(like_the_server(layout)),
-            }
+            };
+            aligned(counted(allocation, size), layout)
         }
     }
 
-    unsafe fn dealloc(&self, allocation: *mut u8, layout: Layout) {
+    unsafe fn dealloc(&self, value: *mut u8, layout: Layout) {
         // SAFETY: the caller keeps `GlobalAlloc`'s contract.
         unsafe {
-            match raw::RedisModule_Free {
-                Some(free) => {
-                    LIVE_BYTES.fetch_sub(size_class(layout.size() as u64), Relaxed);
-                    free(allocation.cast());
-                }
-                None => System.dealloc(allocation, like_the_server(layout)),
+            if { raw::RedisModule_TryAlloc }.is_none() {
+                return System.dealloc(value, like_the_server(layout));
+            }
+            LIVE_BYTES.fetch_sub(size_class(padded(layout) as u64), Relaxed);
+            api!(RedisModule_Free)(allocation_of(value, layout).cast());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_aligned_and_inside_its_allocation_wherever_that_starts() {
+        let mut arena = [0u64; 128];
+        for align in [1, 8, 16, 64, 256] {
+            for start in 0..32 {
+                let layout = Layout::from_size_align(100, align).unwrap();
+                let allocation = arena[start..].as_mut_ptr().cast::<u8>();
+                // SAFETY: the arena has room for the padded value from any of these starts.
+                let value = unsafe { aligned(allocation, layout) };
+                assert_eq!(value.addr() % align, 0);
+                assert!(value.addr() - allocation.addr() + 100 <= padded(layout));
+                // SAFETY: `aligned` gave the value.
+                assert_eq!(unsafe { allocation_of(value, layout) }, allocation);
             }
         }
     }

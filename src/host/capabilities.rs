@@ -3,10 +3,9 @@
 use std::ffi::c_int;
 use std::sync::LazyLock;
 
-use redis_module::raw;
+use redis_module::raw::{self, RedisModuleCtx};
 
-use super::Context;
-use super::context::is_valkey;
+use super::server::is_valkey;
 
 /// Lets Valkey move slots with `CLUSTER MIGRATESLOTS`. The bit means something else to Redis.
 const VALKEY_HANDLES_SLOT_MIGRATION: u32 = 1 << 5;
@@ -25,14 +24,15 @@ pub(super) enum Closing {
     Signals,
 }
 
-impl Context {
-    #[inline]
-    pub(super) fn declare(&self, closing: Closing) {
-        let options = match closing {
-            Closing::Silent => *HANDLED | raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED,
-            Closing::Signals => *HANDLED,
-        };
-        // SAFETY: the context is the module's, and this only stores the options.
-        unsafe { api!(RedisModule_SetModuleOptions)(self.raw(), options as c_int) };
-    }
+/// # Safety
+///
+/// `context` must be one of the module's.
+#[inline]
+pub(super) unsafe fn declare(context: *mut RedisModuleCtx, closing: Closing) {
+    let options = match closing {
+        Closing::Silent => *HANDLED | raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED,
+        Closing::Signals => *HANDLED,
+    };
+    // SAFETY: this only stores the options.
+    unsafe { api!(RedisModule_SetModuleOptions)(context, options as c_int) };
 }

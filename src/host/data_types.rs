@@ -12,64 +12,110 @@ use redis_module::raw::{
     RedisModuleType, RedisModuleTypeMethods,
 };
 
-use super::context::string_bytes;
 use super::entry::guarded;
-use super::{Context, Limits, allocator, metrics};
-use crate::filter::{
-    Error, Family, Filter, Format, Mover, Result, Sink, Source, StoredType, relocate_box,
-};
+use super::mode::{CommandName, Mode};
+use super::rdb::Io;
+use super::strings::string_bytes;
+use super::{Limits, Setup, metrics, server};
+use crate::filter::{Family, Filter, Format, Mover, Result, StoredType, relocate_box};
 
-const TYPES: [(&CStr, StoredType); 4] = [
-    (c"ibloom-BF", StoredType { family: Family::Bloom, format: Format::Native }),
-    (c"ibloom-CF", StoredType { family: Family::Cuckoo, format: Format::Native }),
-    (c"MBbloom--", StoredType { family: Family::Bloom, format: Format::RedisBloom }),
-    (c"MBbloomCF", StoredType { family: Family::Cuckoo, format: Format::RedisBloom }),
+/// Our own types hold any filter. RedisBloom's hold a whole one in its format, and no more than it does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct DataType {
+    pub family: Family,
+    owner: Owner,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Owner {
+    Ironbloom,
+    RedisBloom,
+}
+
+const TYPES: [(&CStr, DataType); 4] = [
+    (c"ibloom-BF", DataType { family: Family::Bloom, owner: Owner::Ironbloom }),
+    (c"ibloom-CF", DataType { family: Family::Cuckoo, owner: Owner::Ironbloom }),
+    (c"MBbloom--", DataType { family: Family::Bloom, owner: Owner::RedisBloom }),
+    (c"MBbloomCF", DataType { family: Family::Cuckoo, owner: Owner::RedisBloom }),
 ];
 
+/// Null for a type that is left to another module.
 static HANDLES: [AtomicPtr<RedisModuleType>; 4] = [const { AtomicPtr::new(ptr::null_mut()) }; 4];
 
-pub fn register(context: &Context) -> std::result::Result<(), String> {
-    let loaders = [load::<0>, load::<1>, load::<2>, load::<3>];
-    for (((name, stored), slot), loader) in TYPES.iter().zip(&HANDLES).zip(loaders) {
-        let mut methods = RedisModuleTypeMethods {
-            version: raw::REDISMODULE_TYPE_METHOD_VERSION.into(),
-            rdb_load: Some(loader),
-            rdb_save: Some(save),
-            aof_rewrite: Some(rewrite),
-            mem_usage: Some(memory_usage),
-            digest: Some(digest),
-            free: Some(free),
-            free_effort: Some(free_effort),
-            copy: Some(copy),
-            defrag: Some(defragment),
-            // SAFETY: the other fields are optional callbacks and a flag, for which zero is none.
-            ..unsafe { std::mem::zeroed() }
+impl DataType {
+    #[inline]
+    pub fn of_handle(handle: *mut RedisModuleType) -> Option<Self> {
+        let index = HANDLES.iter().position(|slot| slot.load(Relaxed) == handle)?;
+        (!handle.is_null()).then_some(TYPES[index].1)
+    }
+
+    pub fn own_for(filter: &Filter) -> Self {
+        Self { family: filter.spec().kind.family(), owner: Owner::Ironbloom }
+    }
+
+    /// RedisBloom's where that can hold the filter, so that it can read it back.
+    pub fn usual_for(filter: &Filter) -> Self {
+        let owner = match (Mode::current(), filter.stored_type().format) {
+            (Mode::DropIn, Format::RedisBloom) => Owner::RedisBloom,
+            _ => Owner::Ironbloom,
         };
-        // SAFETY: the context is that of the load, and the server copies the methods.
-        let handle = unsafe {
-            api!(RedisModule_CreateDataType)(
-                context.raw(),
-                name.as_ptr(),
-                stored.version().into(),
-                &mut methods,
-            )
+        Self { owner, ..Self::own_for(filter) }
+    }
+
+    pub fn is_redisblooms(self) -> bool {
+        self.owner == Owner::RedisBloom
+    }
+
+    pub fn handle(self) -> *mut RedisModuleType {
+        let index = TYPES.iter().position(|(_, candidate)| *candidate == self);
+        HANDLES[index.expect("each owner has a type for each family")].load(Relaxed)
+    }
+
+    fn stored(self) -> StoredType {
+        let format = match self.owner {
+            Owner::Ironbloom => Format::Native,
+            Owner::RedisBloom => Format::RedisBloom,
         };
-        if handle.is_null() {
-            return Err(format!("another module has registered the data type {name:?}"));
-        }
-        slot.store(handle, Relaxed);
+        StoredType { family: self.family, format }
+    }
+}
+
+pub fn register(setup: &Setup) -> std::result::Result<(), String> {
+    register_type::<0>(setup)?;
+    register_type::<1>(setup)?;
+    if Mode::current() == Mode::DropIn {
+        register_type::<2>(setup)?;
+        register_type::<3>(setup)?;
     }
     Ok(())
 }
 
-#[inline]
-pub(super) fn identify(handle: *mut RedisModuleType) -> Option<StoredType> {
-    HANDLES.iter().position(|slot| slot.load(Relaxed) == handle).map(|index| TYPES[index].1)
-}
-
-pub(super) fn handle(stored: StoredType) -> *mut RedisModuleType {
-    let index = TYPES.iter().position(|(_, candidate)| *candidate == stored);
-    HANDLES[index.expect("every family has a type in every format")].load(Relaxed)
+fn register_type<const TYPE: usize>(setup: &Setup) -> std::result::Result<(), String> {
+    let (name, data_type) = TYPES[TYPE];
+    let mut methods = RedisModuleTypeMethods {
+        version: raw::REDISMODULE_TYPE_METHOD_VERSION.into(),
+        rdb_load: Some(load::<TYPE>),
+        rdb_save: Some(save::<TYPE>),
+        aof_rewrite: Some(rewrite::<TYPE>),
+        mem_usage: Some(memory_usage),
+        digest: Some(digest),
+        free: Some(free),
+        free_effort: Some(free_effort),
+        copy: Some(copy),
+        defrag: Some(defragment),
+        // SAFETY: the other fields are optional callbacks and a flag, for which zero is none.
+        ..unsafe { std::mem::zeroed() }
+    };
+    let version = data_type.stored().version();
+    // SAFETY: the context is that of the load, and the server copies the methods.
+    let handle = unsafe {
+        api!(RedisModule_CreateDataType)(setup.raw(), name.as_ptr(), version.into(), &mut methods)
+    };
+    if handle.is_null() {
+        return Err(format!("another module has registered the data type {name:?}"));
+    }
+    HANDLES[TYPE].store(handle, Relaxed);
+    Ok(())
 }
 
 pub(super) fn into_value(filter: Filter) -> *mut c_void {
@@ -83,22 +129,13 @@ unsafe fn filter<'a>(value: *const c_void) -> &'a Filter {
 }
 
 /// The server's own reply cannot carry our cause, so that goes to the log.
-unsafe fn value_or_log(
-    verb: &str,
-    key: *const RedisModuleString,
-    make: impl FnOnce(&Limits) -> Result<Filter>,
-) -> *mut c_void {
-    let context = Context::detached();
-    match guarded(|| make(&Limits(&context))) {
+fn value_or_log(verb: &str, key: &[u8], make: impl FnOnce() -> Result<Filter>) -> *mut c_void {
+    match guarded(make) {
         Some(Ok(filter)) => return into_value(filter),
-        Some(Err(cause)) => {
-            // SAFETY: see the module's comment.
-            let key = unsafe { string_bytes(key) };
-            context.log_warning(&format!(
-                "cannot {verb} a filter: {cause} (key \"{}\")",
-                key[..key.len().min(128)].escape_ascii()
-            ));
-        }
+        Some(Err(cause)) => server::log_warning(&format!(
+            "cannot {verb} a filter: {cause} (key \"{}\")",
+            key[..key.len().min(128)].escape_ascii()
+        )),
         None => {}
     }
     ptr::null_mut()
@@ -108,9 +145,11 @@ unsafe extern "C" fn load<const TYPE: usize>(
     io: *mut RedisModuleIO,
     version: c_int,
 ) -> *mut c_void {
-    let read = |limits: &Limits| Filter::load(TYPES[TYPE].1, version as u32, &mut Io(io), limits);
     // SAFETY: see the module's comment.
-    unsafe { value_or_log("load", api!(RedisModule_GetKeyNameFromIO)(io), read) }
+    let (key, mut io) =
+        unsafe { (string_bytes(api!(RedisModule_GetKeyNameFromIO)(io)), Io::new(io)) };
+    let stored = TYPES[TYPE].1.stored();
+    value_or_log("load", key, || Filter::load(stored, version as u32, &mut io, &Limits::Load(key)))
 }
 
 unsafe extern "C" fn copy(
@@ -119,37 +158,39 @@ unsafe extern "C" fn copy(
     value: *const c_void,
 ) -> *mut c_void {
     // SAFETY: see the module's comment.
-    unsafe { value_or_log("copy", from, |limits| filter(value).try_clone(limits)) }
+    let (key, filter) = unsafe { (string_bytes(from), filter(value)) };
+    value_or_log("copy", key, || filter.try_clone(&Limits::Copy(key)))
 }
 
-unsafe extern "C" fn save(io: *mut RedisModuleIO, value: *mut c_void) {
+unsafe extern "C" fn save<const TYPE: usize>(io: *mut RedisModuleIO, value: *mut c_void) {
     // SAFETY: see the module's comment.
-    unsafe { filter(value) }.save(&mut Io(io));
+    let (filter, mut io) = unsafe { (filter(value), Io::new(io)) };
+    match TYPES[TYPE].1.owner {
+        Owner::Ironbloom => filter.save_native(&mut io),
+        Owner::RedisBloom => filter.save(&mut io),
+    }
 }
 
-unsafe extern "C" fn rewrite(
+unsafe extern "C" fn rewrite<const TYPE: usize>(
     io: *mut RedisModuleIO,
     key: *mut RedisModuleString,
     value: *mut c_void,
 ) {
     // SAFETY: see the module's comment.
-    let filter = unsafe { filter(value) };
-    let command = filter.spec().kind.family().pick(c"BF.LOADCHUNK", c"CF.LOADCHUNK");
+    let (filter, emit) = unsafe { (filter(value), api!(RedisModule_EmitAOF)) };
+    let (spec, data_type) = (filter.spec(), TYPES[TYPE].1);
+    let command = CommandName::new(data_type.family, "LOADCHUNK", false);
     filter.for_each_chunk(|chunk| {
-        let (cursor, data) = (chunk.cursor as i64, chunk.data);
+        let (name, cursor, data) = (command.as_c_str().as_ptr(), chunk.cursor as i64, chunk.data);
         // SAFETY: "slb" takes a string, a long long, and a buffer with its length.
-        unsafe {
-            api!(RedisModule_EmitAOF)(
-                io,
-                command.as_ptr(),
-                c"slb".as_ptr(),
-                key,
-                cursor,
-                data.as_ptr(),
-                data.len(),
-            )
-        }
+        unsafe { emit(io, name, c"slb".as_ptr(), key, cursor, data.as_ptr(), data.len()) }
     });
+    // RedisBloom's chunks have no place for the trust that our own type keeps.
+    if spec.reserved && spec.kind.format() == Format::RedisBloom && !data_type.is_redisblooms() {
+        let trust = CommandName::new(Family::Bloom, "TRUST", false);
+        // SAFETY: "sc" takes a string and a C string.
+        unsafe { emit(io, trust.as_c_str().as_ptr(), c"sc".as_ptr(), key, c"YES".as_ptr()) }
+    }
 }
 
 unsafe extern "C" fn digest(digest: *mut RedisModuleDigest, value: *mut c_void) {
@@ -216,57 +257,5 @@ unsafe impl Mover for Defragmenter {
     fn must_pause(&mut self) -> bool {
         // SAFETY: see the module's comment.
         unsafe { api!(RedisModule_DefragShouldStop)(self.0) != 0 }
-    }
-}
-
-struct Io(*mut RedisModuleIO);
-
-impl Io {
-    fn checked<T>(&self, value: T) -> Result<T> {
-        // SAFETY: see the module's comment.
-        let failed = unsafe { api!(RedisModule_IsIOError)(self.0) } != 0;
-        if failed {
-            Err(Error::Damaged("the value is cut short, or has a field of the wrong type"))
-        } else {
-            Ok(value)
-        }
-    }
-}
-
-impl Sink for Io {
-    fn unsigned(&mut self, value: u64) {
-        // SAFETY: see the module's comment.
-        unsafe { api!(RedisModule_SaveUnsigned)(self.0, value) }
-    }
-
-    fn double(&mut self, value: f64) {
-        // SAFETY: see the module's comment.
-        unsafe { api!(RedisModule_SaveDouble)(self.0, value) }
-    }
-
-    fn bytes(&mut self, bytes: &[u8]) {
-        // SAFETY: see the module's comment.
-        unsafe { api!(RedisModule_SaveStringBuffer)(self.0, bytes.as_ptr().cast(), bytes.len()) }
-    }
-}
-
-impl Source for Io {
-    fn unsigned(&mut self) -> Result<u64> {
-        // SAFETY: see the module's comment.
-        self.checked(unsafe { api!(RedisModule_LoadUnsigned)(self.0) })
-    }
-
-    fn double(&mut self) -> Result<f64> {
-        // SAFETY: see the module's comment.
-        self.checked(unsafe { api!(RedisModule_LoadDouble)(self.0) })
-    }
-
-    fn bytes(&mut self) -> Result<Box<[u8]>> {
-        let mut len = 0;
-        // SAFETY: without an error, the server hands over an allocation of `len` bytes.
-        unsafe {
-            let start = self.checked(api!(RedisModule_LoadStringBuffer)(self.0, &mut len))?;
-            Ok(allocator::adopt(start.cast(), len))
-        }
     }
 }

@@ -1,117 +1,269 @@
-//! An open key, and the filter in it.
+//! Open keys, and the filters in them.
 
-use std::ffi::c_int;
+use std::ffi::{CStr, c_int};
+use std::marker::PhantomData;
 
 use redis_module::raw::{self, RedisModuleKey};
 
-use super::capabilities::Closing;
-use super::{Arg, Context, Failure, data_types};
+use super::capabilities::{Closing, declare};
+use super::data_types::{self, DataType};
+use super::{Arg, Call, Context, Failure, WriteCall, server};
 use crate::filter::{Family, Filter};
 
-/// Closes on drop. Open a key for writing at most once at a time, since that lends its filter mutably.
-pub struct Key<'a> {
+/// Closes on drop.
+struct Handle(
     /// Null for a missing key that is open for reading, which the API accepts.
-    raw: *mut RedisModuleKey,
+    *mut RedisModuleKey,
+);
+
+/// A key that is open for reading. Several may be.
+pub struct ReadKey<'a>(Handle, PhantomData<&'a ()>);
+
+/// The only open key.
+pub struct WriteKey<'a> {
+    handle: Handle,
     context: &'a Context,
+    args: &'a [Arg],
 }
 
-impl Context {
+/// A key that was changed and closed. A subscriber in another module may delete the key, so
+/// events can be sent only now.
+pub struct Changed<'a> {
+    context: &'a Context,
+    name: &'a Arg,
+}
+
+impl Call<'_> {
     #[inline]
-    pub fn read_key<'a>(&'a self, name: &'a Arg) -> Key<'a> {
-        self.open(name, raw::REDISMODULE_READ)
+    pub fn read_key(&self, name: &Arg) -> ReadKey<'_> {
+        ReadKey(Handle::open(self.context, name, raw::REDISMODULE_READ), PhantomData)
     }
 
-    #[inline]
-    pub fn write_key<'a>(&'a self, name: &'a Arg) -> Key<'a> {
-        self.open(name, raw::REDISMODULE_READ | raw::REDISMODULE_WRITE)
+    /// A string key's value. This calls `GET`, because direct access would re-encode a compact
+    /// value into a larger one. `GET` may expire a key, so none may be open.
+    pub fn get_string(&mut self, key: &Arg) -> Result<Option<Vec<u8>>, Failure> {
+        let (context, get) = (self.context.raw(), c"GET".as_ptr());
+        // SAFETY: the context is a command's, and "s" takes one string.
+        let reply = unsafe {
+            server::take_reply(api!(RedisModule_Call)(context, get, c"s".as_ptr(), key.raw()))
+        };
+        Ok(reply?)
     }
+}
 
+impl WriteCall<'_> {
+    /// Opens the command's first argument.
     #[inline]
-    fn open<'a>(&'a self, name: &'a Arg, mode: u32) -> Key<'a> {
+    pub fn write_key(&mut self) -> WriteKey<'_> {
+        let (context, args) = (self.context, self.args);
+        let mode = raw::REDISMODULE_READ | raw::REDISMODULE_WRITE;
+        WriteKey { handle: Handle::open(context, &args[1], mode), context, args }
+    }
+}
+
+impl Handle {
+    #[inline]
+    fn open(context: &Context, name: &Arg, mode: u32) -> Self {
+        #[cfg(debug_assertions)]
+        panic_if_asked(name);
         // SAFETY: the context is a command's, and the name its argument.
-        let raw = unsafe { api!(RedisModule_OpenKey)(self.raw(), name.raw(), mode as c_int) };
-        Key { raw, context: self }
+        Self(unsafe { api!(RedisModule_OpenKey)(context.raw(), name.raw(), mode as c_int) })
     }
-}
 
-impl Key<'_> {
     fn is_empty(&self) -> bool {
         // SAFETY: the key is open.
-        unsafe { api!(RedisModule_KeyType)(self.raw) == raw::REDISMODULE_KEYTYPE_EMPTY as c_int }
+        unsafe { api!(RedisModule_KeyType)(self.0) == raw::REDISMODULE_KEYTYPE_EMPTY as c_int }
     }
 
-    /// Null for a missing key.
+    #[inline]
+    fn data_type(&self) -> Option<DataType> {
+        // SAFETY: the key is open.
+        DataType::of_handle(unsafe { api!(RedisModule_ModuleTypeGetType)(self.0) })
+    }
+
+    /// Null for a missing key. The value lives while the key is open.
     #[inline]
     fn value(&self, family: Option<Family>) -> Result<*mut Filter, Failure> {
-        // SAFETY: the key is open, and values of our types are filters.
-        unsafe {
-            match data_types::identify(api!(RedisModule_ModuleTypeGetType)(self.raw)) {
-                Some(stored) if family.is_none_or(|family| family == stored.family) => {
-                    Ok(api!(RedisModule_ModuleTypeGetValue)(self.raw).cast())
-                }
-                _ if self.is_empty() => Ok(std::ptr::null_mut()),
-                _ => Err(Failure::WRONG_TYPE),
+        match self.data_type() {
+            Some(stored) if family.is_none_or(|family| family == stored.family) => {
+                // SAFETY: the key is open, and values of our types are filters.
+                Ok(unsafe { api!(RedisModule_ModuleTypeGetValue)(self.0) }.cast())
             }
+            _ if self.is_empty() => Ok(std::ptr::null_mut()),
+            _ => Err(Failure::WRONG_TYPE),
         }
     }
+}
 
+impl Drop for Handle {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the key is open, and is not used again.
+        unsafe { api!(RedisModule_CloseKey)(self.0) }
+    }
+}
+
+/// No known input makes a command panic, so the tests of what follows one name a key that does.
+#[cfg(debug_assertions)]
+fn panic_if_asked(name: &Arg) {
+    static DOOMED: std::sync::LazyLock<Option<String>> =
+        std::sync::LazyLock::new(|| std::env::var("IRONBLOOM_PANIC_ON_KEY").ok());
+    assert!(DOOMED.as_deref().map(str::as_bytes) != Some(name.bytes()), "as the test asked");
+}
+
+impl ReadKey<'_> {
     /// The filter, of either family.
     pub fn any_filter(&self) -> Result<Option<&Filter>, Failure> {
-        // SAFETY: the value lives while the key is open.
-        Ok(unsafe { self.value(None)?.as_ref() })
+        // SAFETY: the call is borrowed, so no key is open for writing.
+        Ok(unsafe { self.0.value(None)?.as_ref() })
     }
 
     #[inline]
     pub fn filter(&self, family: Family) -> Result<Option<&Filter>, Failure> {
-        // SAFETY: the value lives while the key is open.
-        Ok(unsafe { self.value(Some(family))?.as_ref() })
+        // SAFETY: the call is borrowed, so no key is open for writing.
+        Ok(unsafe { self.0.value(Some(family))?.as_ref() })
+    }
+
+    pub fn has_redisblooms_type(&self) -> bool {
+        self.0.data_type().is_some_and(DataType::is_redisblooms)
+    }
+}
+
+impl<'a> WriteKey<'a> {
+    #[inline]
+    pub fn context(&self) -> &'a Context {
+        self.context
     }
 
     #[inline]
-    pub fn filter_mut(&mut self, family: Family) -> Result<Option<&mut Filter>, Failure> {
-        // SAFETY: the value lives while the key is open, and `self` is borrowed mutably.
-        Ok(unsafe { self.value(Some(family))?.as_mut() })
+    pub fn name(&self) -> &'a Arg {
+        &self.args[1]
+    }
+
+    /// Whether the command came as `IBF.*` or `ICF.*`.
+    #[inline]
+    pub fn came_by_second_name(&self) -> bool {
+        matches!(self.args[0].bytes(), [b'I' | b'i', ..])
+    }
+
+    /// The filter, if the key holds one.
+    pub fn peek(&self) -> Option<&Filter> {
+        // SAFETY: this is the only open key, and it is borrowed.
+        unsafe { self.handle.value(None).ok()?.as_ref() }
+    }
+
+    /// The filter, of either family.
+    pub fn any_filter(&mut self) -> Result<Option<&mut Filter>, Failure> {
+        // SAFETY: this is the only open key, and it is borrowed mutably.
+        Ok(unsafe { self.handle.value(None)?.as_mut() })
+    }
+
+    #[inline]
+    pub fn filter(&mut self, family: Family) -> Result<Option<&mut Filter>, Failure> {
+        // SAFETY: this is the only open key, and it is borrowed mutably.
+        Ok(unsafe { self.handle.value(Some(family))?.as_mut() })
+    }
+
+    /// If so, RedisBloom may be the replica or read the AOF, and must be sent only what it applies alike.
+    #[inline]
+    pub fn has_redisblooms_type(&self) -> bool {
+        self.handle.data_type().is_some_and(DataType::is_redisblooms)
     }
 
     /// Replaces the value, and keeps the TTL.
     pub fn store(&mut self, filter: Filter) {
-        let data_type = data_types::handle(filter.stored_type());
-        // SAFETY: the key is open, and the server takes over the value.
-        unsafe {
-            // Redis 8.8 crashes if asked for the TTL of a missing key.
-            let expiry =
-                if self.is_empty() { -1 } else { api!(RedisModule_GetAbsExpire)(self.raw) };
-            api!(RedisModule_ModuleTypeSetValue)(
-                self.raw,
-                data_type,
-                data_types::into_value(filter),
-            );
-            if expiry >= 0 {
-                api!(RedisModule_SetAbsExpire)(self.raw, expiry);
-            }
+        self.store_as(self.usual_type(&filter), filter);
+    }
+
+    /// Gives the filter the type that it would be created under.
+    pub fn take_usual_type(&mut self) {
+        self.retype(self.peek().map(|filter| self.usual_type(filter)));
+    }
+
+    /// Gives the filter our own type, which stores all that we know of it.
+    pub fn take_own_type(&mut self) {
+        self.retype(self.peek().map(DataType::own_for));
+    }
+
+    fn usual_type(&self, filter: &Filter) -> DataType {
+        // Such a command is from a server that coexists, and has the filter under our type.
+        if self.came_by_second_name() && self.context.must_obey() {
+            DataType::own_for(filter)
+        } else {
+            DataType::usual_for(filter)
         }
     }
 
-    pub fn expire_at(&mut self, unix_milliseconds: i64) {
+    fn retype(&mut self, wanted: Option<DataType>) {
+        if let Some(wanted) = wanted.filter(|&wanted| Some(wanted) != self.handle.data_type())
+            && let Ok(Some(filter)) = self.any_filter()
+        {
+            let filter = filter.take();
+            self.store_as(wanted, filter);
+        }
+    }
+
+    fn store_as(&mut self, data_type: DataType, filter: Filter) {
+        let (deadline, value) = (self.deadline(), data_types::into_value(filter));
+        // SAFETY: the key is open, and the server takes over the value.
+        unsafe { api!(RedisModule_ModuleTypeSetValue)(self.handle.0, data_type.handle(), value) };
+        if let Some(deadline) = deadline {
+            self.expire_at(deadline);
+        }
+    }
+
+    /// When the key expires, in Unix milliseconds.
+    pub fn deadline(&self) -> Option<u64> {
+        // Redis 8.8 crashes if asked for the TTL of a missing key.
+        if self.handle.is_empty() {
+            return None;
+        }
         // SAFETY: the key is open.
-        unsafe { api!(RedisModule_SetAbsExpire)(self.raw, unix_milliseconds) };
+        unsafe { api!(RedisModule_GetAbsExpire)(self.handle.0) }.try_into().ok()
+    }
+
+    pub fn expire_at(&mut self, unix_milliseconds: u64) {
+        // SAFETY: the key is open.
+        unsafe { api!(RedisModule_SetAbsExpire)(self.handle.0, unix_milliseconds as i64) };
     }
 
     /// Closes the key, and tells `WATCH` and client-side caches that it changed.
     /// Signalling by name would cost a second lookup, a twelfth of a single add.
     #[inline]
-    pub fn close_changed(self) {
-        let context = self.context;
-        context.declare(Closing::Signals);
-        drop(self);
-        context.declare(Closing::Silent);
+    pub fn close_changed(self) -> Changed<'a> {
+        let Self { handle, context, args } = self;
+        // SAFETY: the context is a command's.
+        unsafe {
+            declare(context.raw(), Closing::Signals);
+            drop(handle);
+            declare(context.raw(), Closing::Silent);
+        }
+        Changed { context, name: &args[1] }
     }
 }
 
-impl Drop for Key<'_> {
+impl Changed<'_> {
+    /// Sends a keyspace event.
     #[inline]
-    fn drop(&mut self) {
-        // SAFETY: the key is open, and is not used again.
-        unsafe { api!(RedisModule_CloseKey)(self.raw) }
+    pub fn announce(&self, event: &CStr) {
+        self.notify(raw::REDISMODULE_NOTIFY_MODULE, event);
+    }
+
+    /// Announces a new TTL as `EXPIRE` does.
+    pub fn announce_expiry(&self) {
+        self.notify(raw::REDISMODULE_NOTIFY_GENERIC, c"expire");
+    }
+
+    #[inline]
+    fn notify(&self, class: c_int, event: &CStr) {
+        // SAFETY: the context is a command's, and the key its argument.
+        unsafe {
+            api!(RedisModule_NotifyKeyspaceEvent)(
+                self.context.raw(),
+                class,
+                event.as_ptr(),
+                self.name.raw(),
+            )
+        };
     }
 }

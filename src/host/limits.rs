@@ -6,37 +6,63 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleEvent};
 
 use super::settings::{CF_MAX_EXPANSIONS, MAX_SIZE};
-use super::{Context, metrics, registered};
-use crate::filter::{Allowance, Demand, Error, Result};
+use super::{Context, Setup, metrics, origin, registered, server};
+use crate::filter::{Allowance, Demand, Error, Filter, Kind, Result};
 
-/// The limits on a command. There are none on one that must be obeyed.
-pub struct Limits<'a>(pub &'a Context);
+/// The limits on a write, by where it comes from. There are none on one that must be obeyed.
+pub enum Limits<'a> {
+    Command(&'a Context),
+    /// `RESTORE` or an RDB file, with the key's name.
+    Load(&'a [u8]),
+    /// `COPY`, with the source's name.
+    Copy(&'a [u8]),
+}
+
+/// Freeing this much takes about as long as starting a thread: 30 to 50 µs.
+const WORTH_A_THREAD: u64 = 1 << 20;
 
 impl Limits<'_> {
+    fn must_obey(&self) -> bool {
+        match self {
+            Self::Command(context) => context.must_obey(),
+            Self::Load(key) | Self::Copy(key) => origin::must_obey_callback(key),
+        }
+    }
+
     fn enforce(&self, verdict: Result<()>) -> Result<()> {
-        if verdict.is_ok() || self.0.must_obey() {
+        if verdict.is_ok() || self.must_obey() {
             return Ok(());
         }
         metrics::REFUSALS.add(1);
         verdict
     }
 
+    /// RedisBloom refuses every add to a cuckoo filter that has `cf-max-expansions` tables, even
+    /// from its primary, so a filter in its format must stop there too.
+    #[inline]
+    pub fn permit_adding_to(&self, filter: &Filter) -> Result<()> {
+        match filter.spec().kind {
+            Kind::RedisCuckoo(_) => self.permit_expansion(filter.layers(0)?.len() + 1),
+            _ => Ok(()),
+        }
+    }
+
     fn check_maxmemory(&self, demand: Demand) -> Result<()> {
         let maxmemory = maxmemory();
-        if maxmemory == 0 {
-            return Ok(());
-        }
-        let flags = self.0.flags();
-        if flags & raw::REDISMODULE_CTX_FLAGS_MAXMEMORY == 0 {
+        if maxmemory == 0 || !server::has_flag(raw::REDISMODULE_CTX_FLAGS_MAXMEMORY) {
             return Ok(());
         }
         // A cache that evicts always looks full, so the room left says nothing.
-        if flags & raw::REDISMODULE_CTX_FLAGS_EVICT != 0 {
+        if server::has_flag(raw::REDISMODULE_CTX_FLAGS_EVICT) {
             return demand.fit_within(maxmemory / 2, "half of maxmemory");
         }
         // SAFETY: this only reads the server's counters.
-        let used = f64::from(unsafe { api!(RedisModule_GetUsedMemoryRatio)() });
-        let room = ((1.0 - used) * maxmemory as f64) as u64;
+        let used = f64::from(unsafe { api!(RedisModule_GetUsedMemoryRatio)() }) * maxmemory as f64;
+        let mut room = maxmemory.saturating_sub(used as u64);
+        // A payload can be as large as its filter, and is gone once the filter is there.
+        if demand.extra > room && matches!(self, Self::Load(_)) && !self.must_obey() {
+            room = (maxmemory + server::request_bytes()).saturating_sub(used as u64);
+        }
         if demand.extra > room {
             return Err(Error::OverLimit {
                 needed: demand.extra,
@@ -65,6 +91,13 @@ impl Allowance for Limits<'_> {
             Err(Error::TooManyExpansions)
         })
     }
+
+    fn discard(&self, garbage: Box<dyn Send>, bytes: u64) {
+        if bytes >= WORTH_A_THREAD {
+            // If no thread can start, the garbage is dropped here.
+            _ = std::thread::Builder::new().name("ironbloom-free".into()).spawn(|| drop(garbage));
+        }
+    }
 }
 
 const UNKNOWN: u64 = u64::MAX;
@@ -74,30 +107,19 @@ static MAXMEMORY: AtomicU64 = AtomicU64::new(UNKNOWN);
 
 fn maxmemory() -> u64 {
     if MAXMEMORY.load(Relaxed) == UNKNOWN {
-        let no_context = std::ptr::null_mut();
-        // SAFETY: without a context, the info is ours to read and free.
-        unsafe {
-            let info = api!(RedisModule_GetServerInfo)(no_context, c"memory".as_ptr());
-            let bytes = api!(RedisModule_ServerInfoGetFieldUnsigned)(
-                info,
-                c"maxmemory".as_ptr(),
-                std::ptr::null_mut(),
-            );
-            api!(RedisModule_FreeServerInfo)(no_context, info);
-            MAXMEMORY.store(bytes, Relaxed);
-        }
+        MAXMEMORY.store(server::info(c"memory", [c"maxmemory"])[0], Relaxed);
     }
     MAXMEMORY.load(Relaxed)
 }
 
 /// Makes the limits see every `CONFIG SET`.
-pub fn follow_configuration(context: &Context) -> std::result::Result<(), String> {
+pub fn follow_configuration(setup: &Setup) -> std::result::Result<(), String> {
     extern "C" fn forget(_: *mut RedisModuleCtx, _: RedisModuleEvent, _: u64, _: *mut c_void) {
         MAXMEMORY.store(UNKNOWN, Relaxed);
     }
     let event = RedisModuleEvent { id: raw::REDISMODULE_EVENT_CONFIG, dataver: 1 };
     // SAFETY: the context is that of the load.
     let status =
-        unsafe { api!(RedisModule_SubscribeToServerEvent)(context.raw(), event, Some(forget)) };
+        unsafe { api!(RedisModule_SubscribeToServerEvent)(setup.raw(), event, Some(forget)) };
     registered(status, "the configuration event")
 }

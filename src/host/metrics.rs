@@ -1,4 +1,4 @@
-//! The `bf` section of `INFO`.
+//! The module's section of `INFO`.
 
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use redis_module::raw::RedisModuleInfoCtx;
 
 use super::allocator::live_bytes;
-use super::{Context, registered};
+use super::{Setup, registered};
 
 /// A count that only the main thread adds to, so it needs no locked instruction.
 pub struct Counter(AtomicU64);
@@ -30,6 +30,10 @@ static LOOKUPS: Counter = Counter::new();
 static POSITIVES: Counter = Counter::new();
 pub(super) static GROWTHS: Counter = Counter::new();
 pub static REFUSALS: Counter = Counter::new();
+pub static GUARD_HIT: Counter = Counter::new();
+pub static GUARD_ABSENT: Counter = Counter::new();
+pub static GUARD_MAYBE: Counter = Counter::new();
+pub static GUARD_UNGUARDED: Counter = Counter::new();
 /// Falls on the thread that frees a filter.
 pub(super) static FILTERS: AtomicU64 = AtomicU64::new(0);
 /// What the module holds with no filters.
@@ -42,10 +46,10 @@ pub fn note_lookups(items: u64, positives: u64) {
 }
 
 /// Must come last in the load, to see all that the load keeps.
-pub fn register(context: &Context) -> Result<(), String> {
+pub fn register(setup: &Setup) -> Result<(), String> {
     IDLE_BYTES.add(live_bytes());
     // SAFETY: the context is that of the load.
-    registered(unsafe { api!(RedisModule_RegisterInfoFunc)(context.raw(), Some(report)) }, "INFO")
+    registered(unsafe { api!(RedisModule_RegisterInfoFunc)(setup.raw(), Some(report)) }, "INFO")
 }
 
 unsafe extern "C" fn report(info: *mut RedisModuleInfoCtx, _for_crash_report: c_int) {
@@ -56,6 +60,10 @@ unsafe extern "C" fn report(info: *mut RedisModuleInfoCtx, _for_crash_report: c_
         (c"positives", POSITIVES.get()),
         (c"growths", GROWTHS.get()),
         (c"refusals", REFUSALS.get()),
+        (c"guard_hit", GUARD_HIT.get()),
+        (c"guard_absent", GUARD_ABSENT.get()),
+        (c"guard_maybe", GUARD_MAYBE.get()),
+        (c"guard_unguarded", GUARD_UNGUARDED.get()),
     ];
     // SAFETY: the server is building this info, and copies the names.
     unsafe {

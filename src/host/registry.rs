@@ -6,11 +6,14 @@ use std::{mem, ptr};
 use redis_module::raw::{self, RedisModuleCommandArg, RedisModuleCommandKeySpec};
 
 use super::entry::Entry;
-use super::{Context, registered};
+use super::mode::Mode;
+use super::{Setup, registered};
 
 pub struct Command {
-    /// In lower case. The prefix picks the ACL category.
-    pub name: &'static CStr,
+    /// RedisBloom's name or one like it, in lower case. The second name has an `i` before it.
+    pub name: &'static str,
+    /// The release that brought it.
+    pub since: &'static CStr,
     pub entry: Entry,
     /// Counts the name; negative means at least that many.
     pub arity: c_int,
@@ -18,7 +21,7 @@ pub struct Command {
     pub keys: Keys,
     pub cost: Cost,
     pub summary: &'static CStr,
-    pub parameters: &'static [&'static [Parameter]],
+    pub parameters: fn() -> Vec<Parameter>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,6 +30,8 @@ pub enum Access {
     /// May take memory, so it is refused once the server is over `maxmemory`.
     Insert,
     Delete,
+    /// Changes something about a filter other than its items.
+    Update,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,24 +72,33 @@ pub enum Value {
     OneOf(&'static [Parameter]),
 }
 
-pub fn register(context: &Context, commands: &[Command]) -> Result<(), String> {
-    // Redis 7.0 has no ACL categories for modules.
+/// The release that brought the second names.
+const SECOND_NAMES_SINCE: &CStr = c"0.2.0";
+
+pub fn register(setup: &Setup, commands: &[Command]) -> Result<(), String> {
+    let is_drop_in = Mode::current() == Mode::DropIn;
     // SAFETY: the API's pointers are not written after they are resolved.
-    let categories =
-        unsafe { raw::RedisModule_AddACLCategory.zip(raw::RedisModule_SetCommandACLCategories) };
-    if let Some((add_category, _)) = categories {
-        for name in [c"bloom", c"cuckoo"] {
+    let (add_category, set_categories) =
+        unsafe { (raw::RedisModule_AddACLCategory, raw::RedisModule_SetCommandACLCategories) };
+    // Redis 7.2 lets commands into the server's categories, and 7.4 lets a module add its own.
+    if let Some(add_category) = add_category {
+        let redisblooms = [c"bloom", c"cuckoo"].into_iter().filter(|_| is_drop_in);
+        for name in redisblooms.chain([c"ironbloom"]) {
             // SAFETY: the context is that of the load.
-            registered(unsafe { add_category(context.raw(), name.as_ptr()) }, name)?;
+            registered(unsafe { add_category(setup.raw(), name.as_ptr()) }, name)?;
         }
     }
     for command in commands {
-        let handle = create(context, command)?;
-        describe(handle, command)?;
-        if let Some((_, set_categories)) = categories {
-            // SAFETY: the handle is a registered command's, and the text is copied.
-            let status = unsafe { set_categories(handle, command.categories().as_ptr()) };
-            registered(status, command.name)?;
+        let first = is_drop_in.then_some(("", command.since));
+        for (prefix, since) in first.into_iter().chain([("i", SECOND_NAMES_SINCE)]) {
+            let name = CString::new([prefix, command.name].concat()).unwrap_or_default();
+            let handle = create(setup, &name, command)?;
+            registered(describe(handle, command, since), &name)?;
+            if let Some(set_categories) = set_categories {
+                let categories = command.categories(add_category.is_some(), is_drop_in);
+                // SAFETY: the handle is a registered command's, and the text is copied.
+                registered(unsafe { set_categories(handle, categories.as_ptr()) }, &name)?;
+            }
         }
     }
     Ok(())
@@ -103,17 +117,23 @@ impl Command {
         let access = match self.access {
             Access::Read => "readonly",
             Access::Insert => "write deny-oom",
-            Access::Delete => "write",
+            Access::Delete | Access::Update => "write",
         };
         words(&[access, if self.is_fast() { "fast" } else { "" }])
     }
 
-    fn categories(&self) -> CString {
-        words(&[
-            if self.name.to_bytes().starts_with(b"cf.") { "cuckoo" } else { "bloom" },
+    fn categories(&self, has_own: bool, is_drop_in: bool) -> CString {
+        let mut categories = vec![
             if self.access == Access::Read { "read" } else { "write" },
             if self.is_fast() { "fast" } else { "slow" },
-        ])
+        ];
+        if has_own {
+            categories.push("ironbloom");
+        }
+        if has_own && is_drop_in {
+            categories.push(if self.name.starts_with("cf.") { "cuckoo" } else { "bloom" });
+        }
+        words(&categories)
     }
 
     fn key_specs(&self) -> Vec<RedisModuleCommandKeySpec> {
@@ -122,6 +142,7 @@ impl Command {
             Access::Read => read,
             Access::Insert => raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_INSERT,
             Access::Delete => raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_DELETE,
+            Access::Update => raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_UPDATE,
         };
         match self.keys {
             Keys::None => vec![],
@@ -133,43 +154,46 @@ impl Command {
     }
 }
 
-fn create(context: &Context, command: &Command) -> Result<*mut raw::RedisModuleCommand, String> {
+fn create(
+    setup: &Setup,
+    name: &CStr,
+    command: &Command,
+) -> Result<*mut raw::RedisModuleCommand, String> {
     let (first, last, step) = match command.keys {
         Keys::None => (0, 0, 0),
         Keys::First => (1, 1, 1),
         Keys::FirstAndThird => (1, -1, 2),
         Keys::All => (1, -1, 1),
     };
-    let (name, flags) = (command.name.as_ptr(), command.flags());
+    let flags = command.flags();
     // SAFETY: the context is that of the load, and the texts are copied.
     unsafe {
         let status = api!(RedisModule_CreateCommand)(
-            context.raw(),
-            name,
-            Some(command.entry),
+            setup.raw(),
+            name.as_ptr(),
+            Some(command.entry.0),
             flags.as_ptr(),
             first,
             last,
             step,
         );
-        registered(status, command.name).map(|()| api!(RedisModule_GetCommand)(context.raw(), name))
+        registered(status, name).map(|()| api!(RedisModule_GetCommand)(setup.raw(), name.as_ptr()))
     }
 }
 
-/// The server's structures here are plain data, in which zero means absent and ends a list.
-fn blank<T: Copy>() -> T {
-    // SAFETY: this is used only for such structures.
-    unsafe { mem::zeroed() }
-}
+// SAFETY: it holds only numbers and pointers, and the server reads zeros as the end of a list.
+const NO_KEY_SPEC: RedisModuleCommandKeySpec = unsafe { mem::zeroed() };
+// SAFETY: the same.
+const NO_ARGUMENT: RedisModuleCommandArg = unsafe { mem::zeroed() };
 
-fn describe(handle: *mut raw::RedisModuleCommand, command: &Command) -> Result<(), String> {
+fn describe(handle: *mut raw::RedisModuleCommand, command: &Command, since: &CStr) -> c_int {
     let version = raw::RedisModuleCommandInfoVersion {
         version: 1,
         sizeof_historyentry: size_of::<raw::RedisModuleCommandHistoryEntry>(),
         sizeof_keyspec: size_of::<RedisModuleCommandKeySpec>(),
         sizeof_arg: size_of::<RedisModuleCommandArg>(),
     };
-    let mut key_specs = [command.key_specs(), vec![blank()]].concat();
+    let mut key_specs = [command.key_specs(), vec![NO_KEY_SPEC]].concat();
     let mut lists = Vec::new();
     let complexity = match command.cost {
         Cost::Layers => c"O(L), for a filter of L layers",
@@ -180,22 +204,23 @@ fn describe(handle: *mut raw::RedisModuleCommand, command: &Command) -> Result<(
         version: &version,
         summary: command.summary.as_ptr(),
         complexity: complexity.as_ptr(),
-        since: c"0.1.0".as_ptr(),
+        since: since.as_ptr(),
+        history: ptr::null_mut(),
+        tips: ptr::null(),
         arity: command.arity,
         key_specs: if command.keys == Keys::None {
             ptr::null_mut()
         } else {
             key_specs.as_mut_ptr()
         },
-        args: argument_list(&command.parameters.concat(), &mut lists),
-        ..blank()
+        args: argument_list(&(command.parameters)(), &mut lists),
     };
     // SAFETY: everything that `info` points to outlives the call, which copies it.
-    registered(unsafe { api!(RedisModule_SetCommandInfo)(handle, &info) }, command.name)
+    unsafe { api!(RedisModule_SetCommandInfo)(handle, &info) }
 }
 
 fn key_spec(flags: u32, first: c_int, last: c_int, step: c_int) -> RedisModuleCommandKeySpec {
-    let mut spec: RedisModuleCommandKeySpec = blank();
+    let mut spec = NO_KEY_SPEC;
     spec.flags = flags.into();
     spec.begin_search_type = raw::RedisModuleKeySpecBeginSearchType_REDISMODULE_KSPEC_BS_INDEX;
     spec.bs.index.pos = first;
@@ -230,9 +255,9 @@ fn argument_list(
         } else {
             ptr::null_mut()
         },
-        ..blank()
+        ..NO_ARGUMENT
     };
-    let mut list: Vec<_> = parameters.iter().map(&mut convert).chain([blank()]).collect();
+    let mut list: Vec<_> = parameters.iter().map(&mut convert).chain([NO_ARGUMENT]).collect();
     let start = list.as_mut_ptr();
     lists.push(list);
     start

@@ -45,8 +45,6 @@ pub enum Reply {
     Simple(&'static CStr),
     Error(Failure),
     Bool(bool),
-    /// False under RESP3 and -1 under RESP2, as RedisBloom says that a cuckoo filter is full.
-    FalseOrMinusOne,
     Integer(i64),
     Double(f64),
     Bytes(Vec<u8>),
@@ -75,8 +73,8 @@ impl Reply {
 }
 
 impl Context {
-    fn speaks_resp3(&self) -> bool {
-        self.flags() & redis_module::raw::REDISMODULE_CTX_FLAGS_RESP3 != 0
+    pub fn speaks_resp3(&self) -> bool {
+        self.has_flag(redis_module::raw::REDISMODULE_CTX_FLAGS_RESP3)
     }
 
     #[inline(always)]
@@ -100,11 +98,6 @@ impl Context {
                     api!(RedisModule_ReplyWithError)(context, text.as_ptr());
                 }
                 Reply::Bool(value) => self.send_bool(*value),
-                Reply::FalseOrMinusOne => self.send(&if self.speaks_resp3() {
-                    Reply::Bool(false)
-                } else {
-                    Reply::Integer(-1)
-                }),
                 Reply::Integer(value) => _ = api!(RedisModule_ReplyWithLongLong)(context, *value),
                 Reply::Double(value) => _ = api!(RedisModule_ReplyWithDouble)(context, *value),
                 Reply::Bytes(bytes) => {

@@ -7,9 +7,14 @@ use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
 
 use redis_module::raw::{self, RedisModuleString};
 
-use super::context::{is_valkey, new_string, string_bytes};
-use super::{Arg, Context, ERR, OK, registered};
-use crate::filter::{Format, LOOSEST_ERROR, MAX_BYTES, MAX_CAPACITY, MAX_EXPANSION};
+use super::mode::{self, Mode};
+use super::server::is_valkey;
+use super::strings::{free_string, new_string, string_bytes};
+use super::{Arg, ERR, OK, Setup, registered};
+use crate::filter::{
+    Format, LOOSEST_ERROR, MAX_BYTES, MAX_CAPACITY, MAX_EXPANSION, REDISBLOOM_BUCKETS,
+    REDISBLOOM_CUCKOO_EXPANSION,
+};
 
 pub static FORMAT: Setting = Setting::new("bf-format", Type::Format, [0, 0]);
 pub static MAX_SIZE: Setting =
@@ -24,11 +29,18 @@ pub static CF_ERROR_RATE: Setting =
     Setting::new("cf-error-rate", Type::Rate(1e-12), [0.01f64.to_bits(); 2]);
 pub static CF_INITIAL_SIZE: Setting =
     Setting::new("cf-initial-size", Type::Count(4..=MAX_CAPACITY), [1024; 2]);
-pub static CF_BUCKET_SIZE: Setting = Setting::new("cf-bucket-size", Type::Count(1..=255), [4, 2]);
-pub static CF_MAX_ITERATIONS: Setting =
-    Setting::new("cf-max-iterations", Type::Count(1..=65535), [500, 20]);
-pub static CF_EXPANSION: Setting =
-    Setting::new("cf-expansion-factor", Type::Count(0..=MAX_EXPANSION as u64), [2, 1]);
+pub static CF_BUCKET_SIZE: Setting =
+    Setting::new("cf-bucket-size", Type::Count(1..=255), [4, REDISBLOOM_BUCKETS.size as u64]);
+pub static CF_MAX_ITERATIONS: Setting = Setting::new(
+    "cf-max-iterations",
+    Type::Count(1..=65535),
+    [500, REDISBLOOM_BUCKETS.max_iterations as u64],
+);
+pub static CF_EXPANSION: Setting = Setting::new(
+    "cf-expansion-factor",
+    Type::Count(0..=MAX_EXPANSION as u64),
+    [2, REDISBLOOM_CUCKOO_EXPANSION as u64],
+);
 pub static CF_MAX_EXPANSIONS: Setting =
     Setting::new("cf-max-expansions", Type::Count(1..=65536), [32; 2]);
 
@@ -56,8 +68,12 @@ static ALIASES: [(&str, &Setting); 3] = [
 /// Indexed by a [`FORMAT`] value, and so are a setting's defaults.
 const FORMATS: [Format; 2] = [Format::Native, Format::RedisBloom];
 
-/// The value of a setting that follows its format's default. The server sees it as -1.
+/// The value of a setting that follows its format's default.
 const UNSET: u64 = u64::MAX;
+
+/// How the server sees [`UNSET`]. A number would not do: the server skips a `CONFIG SET` to the
+/// value that it is shown, and `CONFIG REWRITE` would pin that value.
+const AUTO: &str = "auto";
 
 enum Type {
     Count(RangeInclusive<u64>),
@@ -71,6 +87,7 @@ pub struct Setting {
     name: &'static str,
     kind: Type,
     defaults: [u64; 2],
+    /// The load gives it its first value.
     value: AtomicU64,
     /// The text last given to the server, which only borrows it.
     shown: AtomicPtr<RedisModuleString>,
@@ -83,8 +100,16 @@ pub fn format() -> Format {
 
 impl Setting {
     const fn new(name: &'static str, kind: Type, defaults: [u64; 2]) -> Self {
-        let value = AtomicU64::new(if defaults[0] == defaults[1] { defaults[0] } else { UNSET });
-        Self { name, kind, defaults, value, shown: AtomicPtr::new(ptr::null_mut()) }
+        let (value, shown) = (AtomicU64::new(UNSET), AtomicPtr::new(ptr::null_mut()));
+        Self { name, kind, defaults, value, shown }
+    }
+
+    fn follows_format(&self) -> bool {
+        self.defaults[0] != self.defaults[1]
+    }
+
+    fn reset(&self) {
+        self.value.store(if self.follows_format() { UNSET } else { self.defaults[0] }, Relaxed);
     }
 
     pub fn get(&self) -> u64 {
@@ -104,6 +129,10 @@ impl Setting {
 
     fn set_from(&self, text: &[u8]) -> Result<(), String> {
         let text = String::from_utf8_lossy(text).to_ascii_lowercase();
+        if self.follows_format() && text == AUTO {
+            self.reset();
+            return Ok(());
+        }
         let (value, expected) = match &self.kind {
             Type::Count(range) | Type::Bytes(range) => {
                 let number = if matches!(self.kind, Type::Bytes(_)) {
@@ -135,6 +164,7 @@ impl Setting {
 
     fn text(&self) -> String {
         match self.kind {
+            _ if self.value.load(Relaxed) == UNSET => AUTO.to_owned(),
             Type::Count(_) | Type::Bytes(_) => self.get().to_string(),
             Type::Rate(_) => f64::from_bits(self.get()).to_string(),
             Type::Format => format().name().to_owned(),
@@ -142,15 +172,17 @@ impl Setting {
     }
 
     /// The value so far is the default, so that the config file overrides a load argument.
-    fn register(&'static self, context: &Context, name: &CStr, mut flags: c_uint) -> c_int {
+    fn register(&'static self, setup: &Setup, name: &CStr, mut flags: c_uint) -> c_int {
         let (context, name, data) =
-            (context.raw(), name.as_ptr(), ptr::from_ref(self).cast_mut().cast());
+            (setup.raw(), name.as_ptr(), ptr::from_ref(self).cast_mut().cast());
         if matches!(self.kind, Type::Bytes(_)) {
             flags |= raw::REDISMODULE_CONFIG_MEMORY;
         }
         // SAFETY: the context is that of the load, the texts are copied, and `self` is static.
         unsafe {
-            if let Type::Count(range) | Type::Bytes(range) = &self.kind {
+            if let Type::Count(range) | Type::Bytes(range) = &self.kind
+                && !self.follows_format()
+            {
                 let (default, least, most) =
                     (self.value.load(Relaxed) as i64, *range.start() as i64, *range.end() as i64);
                 let register = api!(RedisModule_RegisterNumericConfig);
@@ -198,9 +230,13 @@ fn parse_bytes(text: &str) -> Option<u64> {
     digits.parse::<u64>().ok()?.checked_mul(unit)
 }
 
-pub fn register(context: &Context, arguments: &[Arg]) -> Result<(), String> {
+pub fn register(setup: &Setup, arguments: &[Arg]) -> Result<(), String> {
+    ALL.iter().for_each(|setting| setting.reset());
     for pair in arguments.chunks(2) {
         let name = pair[0].bytes();
+        if name.eq_ignore_ascii_case(mode::ARGUMENT.as_bytes()) {
+            continue;
+        }
         let mut names = ALL.iter().map(|&setting| (setting.name, setting)).chain(ALIASES);
         let (_, setting) = names
             .find(|(known, _)| name.eq_ignore_ascii_case(known.as_bytes()))
@@ -209,9 +245,10 @@ pub fn register(context: &Context, arguments: &[Arg]) -> Result<(), String> {
             pair.get(1).ok_or_else(|| format!("{} has no value", setting.name))?.bytes(),
         )?;
     }
-    // SAFETY: this only reads the server's version.
-    let has_bare_names =
-        !is_valkey() && unsafe { api!(RedisModule_GetServerVersion)() } >= 0x08_00_00;
+    let has_bare_names = Mode::current() == Mode::DropIn
+        && !is_valkey()
+        // SAFETY: this only reads the server's version.
+        && unsafe { api!(RedisModule_GetServerVersion)() } >= 0x08_00_00;
     for setting in ALL {
         let name = setting.name;
         let (names, flags) = if has_bare_names {
@@ -219,14 +256,11 @@ pub fn register(context: &Context, arguments: &[Arg]) -> Result<(), String> {
         } else {
             (name.to_owned(), 0)
         };
-        registered(
-            setting.register(context, &CString::new(names).unwrap_or_default(), flags),
-            name,
-        )?;
+        registered(setting.register(setup, &CString::new(names).unwrap_or_default(), flags), name)?;
     }
     // SAFETY: the context is that of the load.
     registered(
-        unsafe { api!(RedisModule_LoadConfigs)(context.raw()) },
+        unsafe { api!(RedisModule_LoadConfigs)(setup.raw()) },
         "the settings of the config file",
     )
 }
@@ -259,7 +293,7 @@ unsafe extern "C" fn get_text(_: *const c_char, data: *mut c_void) -> *mut Redis
         let text = new_string(setting.text().as_bytes());
         let last = setting.shown.swap(text, Relaxed);
         if !last.is_null() {
-            api!(RedisModule_FreeString)(ptr::null_mut(), last);
+            free_string(last);
         }
         text
     }

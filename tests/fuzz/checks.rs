@@ -226,14 +226,11 @@ pub fn parsers(input: &[u8]) -> bool {
             options.error.is_none_or(|rate| rate > 0.0 && rate < 1.0)
                 && options.capacity != Some(0)
         );
-        assert_eq!(
-            lenient,
-            Ok((options, items)),
-            "a replica must read what its primary accepted the same way"
-        );
+        let obeyed_items = lenient.map(|(_, items)| items);
+        assert_eq!(obeyed_items, Ok(items), "a replica must find the items that its primary did");
         accepted = true;
     }
-    for verb in [Verb::Add, Verb::Check] {
+    for verb in [Verb::Add, Verb::Check, Verb::CuckooAdd, Verb::CuckooCheck] {
         let Ok(request) = packed::parse(&words, verb) else { continue };
         let count = request.packed.count() as usize;
         let prefix = [&words[..words.len() - 1], &[request.packed.prefix(count / 2)]].concat();

@@ -6,7 +6,7 @@ use redis::Value;
 
 use crate::harness::*;
 
-const READS: [&str; 16] = [
+const READS: [&str; 18] = [
     "BF.EXISTS # a",
     "BF.MEXISTS # a",
     "BF.PEXISTS # LINES a",
@@ -19,12 +19,14 @@ const READS: [&str; 16] = [
     "BF.SCANDUMP # 0",
     "CF.EXISTS # a",
     "CF.MEXISTS # a",
+    "CF.PEXISTS # LINES TRIM STRICT REPLY DIGITS a",
     "CF.COUNT # a",
+    "CF.DEBUG #",
     "CF.INFO #",
     "CF.STATS #",
     "CF.SCANDUMP # 0",
 ];
-const WRITES: [&str; 20] = [
+const WRITES: [&str; 22] = [
     "BF.RESERVE # 0.1 9",
     "BF.INITBYDIM # 9 1",
     "BF.ADD # a",
@@ -33,6 +35,7 @@ const WRITES: [&str; 20] = [
     "BF.PADD # LINES a",
     "BF.DEL # a",
     "BF.CLEAR #",
+    "BF.TRUST # YES",
     "BF.MERGE # #",
     "BF.LOADCHUNK # 1 x",
     "CF.RESERVE # 9",
@@ -40,12 +43,18 @@ const WRITES: [&str; 20] = [
     "CF.ADDNX # a",
     "CF.INSERT # ITEMS a",
     "CF.INSERTNX # ITEMS a",
+    "CF.PADD # LINES NX EX 99 RENEW a",
     "CF.DEL # a",
     "CF.MDEL # a",
     "CF.CLEAR #",
     "CF.COMPACT #",
     "CF.LOADCHUNK # 1 x",
 ];
+
+/// Each line under both its names.
+fn both_names(lines: &[&str]) -> Vec<String> {
+    lines.iter().flat_map(|line| [line.to_string(), format!("I{line}")]).collect()
+}
 
 fn user(server: &Server, rules: &str) -> impl FnMut(&str) -> bool + use<> {
     let mut client = server.client();
@@ -61,7 +70,7 @@ fn key_permissions_tell_reads_from_writes() {
     let server = Server::start();
     let mut may = user(&server, "+@all %R~readable ~writable");
     for (lines, reads) in [(&READS[..], true), (&WRITES[..], false)] {
-        for line in lines {
+        for line in both_names(lines) {
             assert_eq!(
                 ["secret", "readable", "writable"].map(|key| may(&line.replace('#', key))),
                 [false, reads, true],
@@ -77,22 +86,29 @@ fn key_permissions_tell_reads_from_writes() {
 #[test]
 fn categories_cover_the_commands_where_the_server_has_them() {
     let server = Server::start();
-    if server.client().is_redis_7() {
-        return server.client().refuses("ACL CAT bloom", "Unknown category");
-    }
-    for (rule, prefix, reads, writes) in [
-        ("+@bloom", "BF", true, true),
-        ("+@cuckoo", "CF", true, true),
-        ("+@read", "", true, false),
-        ("+@write", "", false, true),
+    // Redis 7.2 lets a module's commands into the server's categories, and 7.4 into new ones.
+    for (since, rule, prefix, reads, writes) in [
+        ([7, 2], "+@read", "", true, false),
+        ([7, 2], "+@write", "", false, true),
+        ([7, 2], "+@all -@write", "", true, false),
+        ([7, 4], "+@bloom", "BF", true, true),
+        ([7, 4], "+@cuckoo", "CF", true, true),
+        ([7, 4], "+@ironbloom", "", true, true),
     ] {
+        if server.client().is_redis_before(since) {
+            continue;
+        }
         let mut may = user(&server, &format!("~* {rule}"));
         for (lines, allowed) in [(&READS[..], reads), (&WRITES[..], writes)] {
-            lines.iter().for_each(|line| {
-                assert_eq!(may(line), allowed && line.starts_with(prefix), "{rule}: {line}")
-            });
+            for line in both_names(lines) {
+                let is_covered = line.trim_start_matches('I').starts_with(prefix);
+                assert_eq!(may(&line), allowed && is_covered, "{rule}: {line}");
+            }
         }
     }
+    let mut client = server.client();
+    let has_own = client.get::<Vec<String>>("ACL CAT").contains(&"bloom".to_owned());
+    assert_eq!(has_own, !client.is_redis_before([7, 4]));
 }
 
 #[test]
@@ -111,7 +127,7 @@ fn every_command_describes_itself() {
     let mut client = server.client();
     let names: Vec<String> = client.get("COMMAND LIST FILTERBY MODULE bf");
     let docs: HashMap<String, HashMap<String, Value>> = client.with("COMMAND DOCS", &names);
-    assert_eq!(docs.len(), READS.len() + WRITES.len() + ["BF.CALC", "CF.DEBUG"].len());
+    assert_eq!(docs.len(), 2 * (READS.len() + WRITES.len() + ["BF.CALC"].len()));
     for (name, fields) in docs {
         assert!(
             ["summary", "complexity", "arguments"].iter().all(|field| fields.contains_key(*field)),

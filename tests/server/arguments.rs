@@ -163,12 +163,13 @@ fn random_commands_never_crash_and_a_refused_one_changes_nothing() {
     commands.sort_unstable();
     let words: Vec<_> = "0 1 2 4 7 100 255 32768 -1 0.5 0.01 1e-20 1e-320 inf 4294967295 1099511627776 9223372036854775807 \
         4503599627370497 a b c ITEMS ITEMS CAPACITY ERROR EXPANSION NONSCALING COUNTING WINDOW REFRESH SEED FORMAT REDISBLOOM \
-        VALIDATESCALETO NOCREATE AT BUCKETSIZE MAXITERATIONS LINES WIDTH REPLY BITS HASHES MAXSCALEDCAPACITY"
+        VALIDATESCALETO NOCREATE AT BUCKETSIZE MAXITERATIONS LINES WIDTH REPLY BITS HASHES MAXSCALEDCAPACITY \
+        NX TRIM STRICT DIGITS YES NO LIVE"
         .split(' ')
         .collect();
     let mut random = fastrand::Rng::with_seed(5);
     let mut accepted = 0;
-    for step in 0..20_000 {
+    for step in 0..25_000 {
         if step % 200 == 0 {
             client.run("FLUSHALL");
         }

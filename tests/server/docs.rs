@@ -20,7 +20,8 @@ fn every_command_and_setting_is_documented() {
     let (commands, operations) = (page("docs/commands.md"), page("docs/operations.md"));
     let names: Vec<String> = client.get("COMMAND LIST FILTERBY MODULE bf");
     for name in &names {
-        assert!(commands.contains(&format!("| `{} ", name.to_uppercase())), "{name} has no row");
+        let first_name = name.trim_start_matches('i').to_uppercase();
+        assert!(commands.contains(&format!("| `{first_name} ")), "{name} has no row");
     }
     let settings: HashMap<String, String> = client.get("CONFIG GET bf.*");
     for name in settings.keys() {

@@ -74,7 +74,7 @@ fn bad_data_is_refused_whole() {
         ("LINES WIDTH 1", b"a", "either LINES or WIDTH"),
         ("REPLY BITS", b"a", "either LINES or WIDTH"),
         ("LINES REPLY", b"a", "REPLY must be"),
-        ("LINES CAPACITY 5", b"a", "unknown option"),
+        ("LINES NONSENSE", b"a", "unknown option"),
         ("WIDTH 1", &vec![b'a'; 20_000_001], "at most 20000000"),
         ("LINES", &vec![b'\n'; 20_000_001], "at most 20000000"),
     ] {

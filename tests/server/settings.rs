@@ -80,7 +80,7 @@ fn a_bad_load_argument_stops_the_load_and_is_named() {
 fn bare_names_work_on_redis_8_alone() {
     let server = Server::start();
     let mut client = server.client();
-    if client.is_redis_7() || client.is_valkey() {
+    if client.is_redis_before([8, 0]) || client.is_valkey() {
         return client.refuses("CONFIG SET bf-initial-size 5", "Unknown option");
     }
     client.run("CONFIG SET bf-initial-size 5");
@@ -105,8 +105,53 @@ fn cuckoo_defaults_follow_the_format_until_they_are_set() {
     client.run("BF.RESERVE k 0.01 10 COUNTING FORMAT NATIVE");
 }
 
+/// The bucket size, iterations and expansion of a cuckoo filter that an add creates now.
+fn cuckoo_tuning(client: &mut Client) -> [i64; 3] {
+    client.run("DEL probe");
+    client.run("CF.ADD probe x");
+    ["Bucket size", "Max iterations", "Expansion rate"]
+        .map(|field| client.field("CF.INFO probe", field))
+}
+
+/// Each format's defaults.
+const TUNINGS: [(&str, [i64; 3]); 2] = [("native", [4, 500, 2]), ("redisbloom", [2, 20, 1])];
+
 #[test]
-fn a_second_bf_module_is_refused_with_one_line_of_advice() {
-    let log = Launch::ironbloom().module(&module_path(), "").try_start().err().unwrap();
-    assert_eq!(log.matches("already loaded. Remove the loadmodule line").count(), 1, "{log}");
+fn a_tuning_sticks_in_any_order_even_if_it_equals_a_default() {
+    for (before, after) in [("native", "redisbloom"), ("redisbloom", "native")] {
+        for (_, tuning @ [size, iterations, expansion]) in TUNINGS {
+            let lines = format!(
+                "bf.cf-bucket-size {size}\nbf.cf-max-iterations {iterations}\nbf.cf-expansion-factor {expansion}"
+            );
+            let (set, format) = (format!("CONFIG SET {lines}"), format!("bf.bf-format {after}"));
+            for (config, commands) in [
+                ("", vec![set.clone(), format!("CONFIG SET {format}")]),
+                ("", vec![format!("{set} {format}")]),
+                (&lines, vec![format!("CONFIG SET {format}")]),
+            ] {
+                let mut server = Server::with(&format!("bf.bf-format {before}\n{config}"));
+                let mut client = server.client();
+                commands.iter().for_each(|line| client.run(line));
+                assert_eq!(cuckoo_tuning(&mut client), tuning, "{commands:?}");
+                assert_eq!(setting(&mut client, "bf.cf-bucket-size"), size.to_string());
+                client.run("CONFIG REWRITE");
+                assert_eq!(cuckoo_tuning(&mut server.restart()), tuning, "{commands:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_rewritten_config_pins_nothing_that_nobody_set() {
+    let mut server = Server::start();
+    for (format, tuning) in TUNINGS.into_iter().cycle().take(3) {
+        let mut client = server.restart();
+        client.run(&format!("CONFIG SET bf.bf-format {format}"));
+        assert_eq!(cuckoo_tuning(&mut client), tuning);
+        client.run("CONFIG SET bf.cf-bucket-size 9");
+        client.run("CONFIG SET bf.cf-bucket-size auto");
+        client.run("CONFIG REWRITE");
+        let config = std::fs::read_to_string(server.path("server.conf")).unwrap();
+        assert!(!config.contains("cf-"), "{config}");
+    }
 }

@@ -135,8 +135,8 @@ fn load_redisbloom_header(family: Family, data: &[u8], budget: &dyn Allowance) -
     };
     reader.finish()?;
     dense.allocate(budget)?;
-    // RedisBloom sends no chunks for a cuckoo filter that has no items.
-    if family == Family::Bloom || dense.layer(0).items > 0 {
+    // No chunks follow an empty cuckoo filter from RedisBloom, or a new filter from a primary of ours.
+    if dense.layers().any(|layer| layer.items > 0) {
         dense.await_all_chunks();
     }
     Ok(Filter { spec, body: dense.into() })

@@ -1,5 +1,6 @@
 //! Servers, clients and sample filters for the tests.
 
+mod aof;
 mod client;
 mod cluster;
 mod kinds;
@@ -12,7 +13,7 @@ use std::path::PathBuf;
 pub use client::{Client, command};
 pub use cluster::Cluster;
 pub use kinds::*;
-pub use server::{Launch, Server, module_path, wait_until};
+pub use server::{AOF, Launch, Server, module_path, wait_until};
 pub use wire::{Wire, encode};
 
 /// A file of the project.
@@ -49,8 +50,10 @@ impl Client {
         self.get::<String>("INFO server").contains("valkey_version")
     }
 
-    pub fn is_redis_7(&mut self) -> bool {
-        !self.is_valkey() && self.info::<String>("redis_version").starts_with("7.")
+    /// Whether this is a Redis from before that major and minor version.
+    pub fn is_redis_before(&mut self, version: [u32; 2]) -> bool {
+        let own: String = self.info("redis_version");
+        !self.is_valkey() && own.split('.').map(|part| part.parse::<u32>().unwrap()).lt(version)
     }
 
     pub fn digest(&mut self, key: &str) -> String {

@@ -30,17 +30,21 @@ pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
     }
 }
 
+/// The config of a server whose AOF is always up to date.
+pub const AOF: &str = "appendonly yes\nappendfsync always";
+
 /// How to start a server.
 pub struct Launch {
     directory: TempDir,
     config: String,
+    wrapper: Vec<String>,
 }
 
 impl Launch {
     /// With no module.
     pub fn bare() -> Self {
         let config = "bind 127.0.0.1\nsave \"\"\nlogfile server.log\nrepl-diskless-sync-delay 0\n";
-        Self { directory: TempDir::new().unwrap(), config: config.to_owned() }
+        Self { directory: TempDir::new().unwrap(), config: config.to_owned(), wrapper: vec![] }
     }
 
     /// With ironbloom, and `DEBUG` allowed.
@@ -58,6 +62,11 @@ impl Launch {
         self
     }
 
+    /// Starts the server through a program that executes it in its own place, such as `env`.
+    pub fn through(self, command: &str) -> Self {
+        Self { wrapper: command.split(' ').map(str::to_owned).collect(), ..self }
+    }
+
     /// Puts a file in the server's directory.
     pub fn file(self, name: &str, contents: &[u8]) -> Self {
         fs::write(self.directory.path().join(name), contents).unwrap();
@@ -72,13 +81,15 @@ impl Launch {
     /// The server, or its log if it exits.
     pub fn try_start(self) -> Result<Server, String> {
         fs::write(self.directory.path().join("server.conf"), self.config).unwrap();
-        let mut server = Server { directory: self.directory, port: 0, process: None };
+        let mut server =
+            Server { directory: self.directory, wrapper: self.wrapper, port: 0, process: None };
         server.launch().map(|()| server)
     }
 }
 
 pub struct Server {
     directory: TempDir,
+    wrapper: Vec<String>,
     pub port: u16,
     process: Option<Child>,
 }
@@ -97,14 +108,15 @@ impl Server {
         loop {
             self.port = free_port();
             fs::write(self.path("server.log"), "").unwrap();
-            let process = Command::new(&binary)
-                .arg(self.path("server.conf"))
-                .args([
-                    "--port",
-                    &self.port.to_string(),
-                    "--cluster-port",
-                    &free_port().to_string(),
-                ])
+            let mut words = self.wrapper.iter().map(Into::into).chain([binary.clone()]);
+            let mut command = Command::new(words.next().unwrap());
+            command.args(words).arg(self.path("server.conf"));
+            command.args(["--port", &self.port.to_string()]);
+            if fs::read_to_string(self.path("server.conf")).unwrap().contains("cluster-enabled yes")
+            {
+                command.args(["--cluster-port", &free_port().to_string()]);
+            }
+            let process = command
                 .current_dir(self.directory.path())
                 .stdout(Stdio::null())
                 .stderr(fs::File::options().append(true).open(self.path("server.log")).unwrap())
@@ -113,7 +125,7 @@ impl Server {
             self.process = Some(process);
             let mut exited = false;
             wait_until("the server starts or exits", || {
-                exited = self.process.as_mut().unwrap().try_wait().unwrap().is_some();
+                exited = self.has_exited();
                 exited || self.log().contains("Ready to accept connections")
             });
             // Another test may have taken a port since it was free.
@@ -139,6 +151,24 @@ impl Server {
         self.kill();
         self.launch().unwrap_or_else(|log| panic!("the server did not restart:\n{log}"));
         self.client()
+    }
+
+    /// Kills the server and starts it on the same data, with another launch's config.
+    #[track_caller]
+    pub fn restart_as(&mut self, launch: Launch) -> Client {
+        fs::write(self.path("server.conf"), launch.config).unwrap();
+        self.restart()
+    }
+
+    pub fn has_exited(&mut self) -> bool {
+        self.process.as_mut().unwrap().try_wait().unwrap().is_some()
+    }
+
+    /// The log so far, which then starts afresh, so that an expected panic in it fails nothing.
+    pub fn take_log(&self) -> String {
+        let log = self.log();
+        fs::write(self.path("server.log"), "").unwrap();
+        log
     }
 
     pub fn client(&self) -> Client {

@@ -1,0 +1,118 @@
+//! Every option, once: which commands take it, how `COMMAND DOCS` shows it, and how it is read.
+
+use super::dialect::{Dialect, tuning};
+use super::{MAX_MILLISECONDS, Said};
+use crate::commands::Failure;
+use crate::commands::packed::Report;
+use crate::commands::syntax::{Choices, Rule, flag, option, raise, required, set, word};
+use crate::filter::{Family, Format, seed_from};
+use crate::host::registry::Parameter;
+use crate::host::registry::Value::{Double, Integer, OneOf, Text};
+
+/// A command that takes options, whatever its family.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    Reserve,
+    Insert,
+    PackedAdd,
+    PackedCheck,
+}
+
+use Form::{Insert, PackedAdd, PackedCheck, Reserve};
+
+impl Form {
+    pub(super) fn of(dialect: Dialect) -> Self {
+        if dialect.inserts() { Insert } else { Reserve }
+    }
+}
+
+const CREATING: &[Form] = &[Reserve, Insert, PackedAdd];
+const ADDING: &[Form] = &[Insert, PackedAdd];
+const PACKED: &[Form] = &[PackedAdd, PackedCheck];
+const NONE: &[Form] = &[];
+
+const LINES: Parameter = word(c"LINES");
+const WIDTH: Parameter = Parameter { optional: false, ..option(c"WIDTH", c"bytes", Integer) };
+pub const CUT: Parameter = required(c"cut", OneOf(&[LINES, WIDTH]));
+pub const ONE_CUT: &str = "ERR give either LINES or WIDTH n, once, before the data";
+
+const FORMATS: &Choices<Format, 2> =
+    &Choices::new([(c"NATIVE", Format::Native), (c"REDISBLOOM", Format::RedisBloom)]);
+
+const REPORTS: &Choices<Report, 4> = &Choices::new([
+    (c"COUNT", Report::Count),
+    (c"BITS", Report::Bits),
+    (c"DIGITS", Report::Digits),
+    (c"ITEMS", Report::Items),
+]);
+
+/// The Bloom commands that take the option, the cuckoo commands that do, and its rule.
+#[rustfmt::skip]
+static RULES: &[(&[Form], &[Form], Rule<Said>)] = &[
+    (PACKED, PACKED, Rule::new(LINES, |said, _| raise(&mut said.without_cut()?.lines))),
+    (PACKED, PACKED, Rule::new(WIDTH, |said, given| {
+        set(&mut said.without_cut()?.width, given.whole_number(1..=u32::MAX.into())? as usize)
+    })),
+    (PACKED, PACKED, Rule::new(flag(c"TRIM"), |said, _| raise(&mut said.options.trim))),
+    (PACKED, PACKED, Rule::new(option(c"REPLY", c"reply", REPORTS.value()), |said, given| {
+        set(&mut said.options.reply, REPORTS.choose(given.option(), given.word)?)
+    })),
+    (&[PackedCheck], &[PackedCheck], Rule::new(flag(c"STRICT"), |said, _| raise(&mut said.options.strict))),
+    (ADDING, ADDING, Rule::new(flag(c"NOCREATE"), |said, _| raise(&mut said.options.no_create))),
+    (&[Insert, PackedAdd, PackedCheck], NONE, Rule::new(option(c"AT", c"unix_ms", Integer), |said, given| {
+        set(&mut said.options.at, given.whole_number(0..=MAX_MILLISECONDS)?)
+    })),
+    (ADDING, ADDING, Rule::new(option(c"CAPACITY", c"capacity", Integer), |said, given| {
+        set(&mut said.options.capacity, said.dialect.capacity(given.text()?)?)
+    })),
+    (ADDING, CREATING, Rule::new(option(c"ERROR", c"error_rate", Double), |said, given| {
+        set(&mut said.options.error, said.dialect.error(given.text()?)?)
+    })),
+    (CREATING, CREATING, Rule::new(option(c"EXPANSION", c"expansion", Integer), |said, given| {
+        if said.dialect == Dialect::BloomReserve && given.word.is_none() {
+            return Err("ERR no expansion".into());
+        }
+        set(&mut said.options.expansion, said.dialect.expansion(given.text()?)?)
+    })),
+    (CREATING, NONE, Rule::new(flag(c"NONSCALING"), |said, _| raise(&mut said.options.non_scaling))),
+    (CREATING, NONE, Rule::new(flag(c"COUNTING"), |said, _| raise(&mut said.options.counting))),
+    (CREATING, NONE, Rule::new(option(c"WINDOW", c"window_seconds", Integer), |said, given| {
+        set(&mut said.options.window, given.whole_number(1..=u32::MAX.into())? as u32)
+    })),
+    (CREATING, NONE, Rule::new(flag(c"REFRESH"), |said, _| raise(&mut said.options.refresh))),
+    (CREATING, NONE, Rule::new(option(c"VALIDATESCALETO", c"items", Integer), |said, given| {
+        set(&mut said.options.validate_scale_to, given.whole_number(1..=i64::MAX as u64)?)
+    })),
+    (NONE, CREATING, Rule::new(option(c"BUCKETSIZE", c"slots", Integer), |said, given| {
+        set(&mut said.options.bucket_size, tuning(given.option(), given.text()?, 1, 255)? as u8)
+    })),
+    (NONE, CREATING, Rule::new(option(c"MAXITERATIONS", c"evictions", Integer), |said, given| {
+        set(&mut said.options.max_iterations, tuning(given.option(), given.text()?, 1, u16::MAX)?)
+    })),
+    (CREATING, CREATING, Rule::new(option(c"SEED", c"seed", Text), |said, given| {
+        set(&mut said.options.seed, seed_from(given.text()?))
+    })),
+    (CREATING, CREATING, Rule::new(option(c"FORMAT", c"format", FORMATS.value()), |said, given| {
+        set(&mut said.options.format, FORMATS.choose(given.option(), Some(given.text()?))?)
+    })),
+    (CREATING, CREATING, Rule::new(option(c"EX", c"seconds", Integer), |said, given| {
+        set(&mut said.options.ex, given.whole_number(1..=MAX_MILLISECONDS / 1000)?)
+    })),
+    (ADDING, ADDING, Rule::new(flag(c"RENEW"), |said, _| raise(&mut said.options.renew))),
+    (&[Reserve], &[Reserve, PackedAdd], Rule::new(flag(c"NX"), |said, _| raise(&mut said.options.nx))),
+];
+
+pub fn of(family: Family, form: Form) -> impl Iterator<Item = &'static Rule<Said>> {
+    let taken =
+        RULES.iter().filter(move |(bloom, cuckoo, _)| family.pick(bloom, cuckoo).contains(&form));
+    taken.map(|(_, _, rule)| rule)
+}
+
+impl Said {
+    fn without_cut(&mut self) -> Result<&mut super::Options, Failure> {
+        if self.options.lines || self.options.width.is_some() {
+            return Err(ONE_CUT.into());
+        }
+        Ok(&mut self.options)
+    }
+}
