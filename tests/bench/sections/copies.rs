@@ -5,42 +5,39 @@ use crate::Settings;
 use crate::contender::Contender;
 use crate::items::Items;
 use crate::table::{figure, heading, row};
-use crate::traffic::{BATCH, LONG_BATCH};
+use crate::traffic::{BATCH, LONG_BATCH, PACKED};
 use crate::workload::Cost;
 
 const INSERT: &str = "CF.INSERT k ITEMS";
 /// The capacity, and the adds of each mix.
-const ADDS: u64 = 120_000;
+const ADDS: u64 = 2_000_000;
+const COPIES: [u64; 7] = [1, 2, 3, 4, 5, 8, 100];
 
 pub fn run(settings: &Settings) {
+    let mut server = Contender::ironbloom("");
+    let (mut costs, mut bytes) = (COPIES.map(|_| Cost::default()), COPIES.map(|_| 0.0));
+    for round in 1..=settings.rounds {
+        eprintln!("Copies: round {round}");
+        for (index, copies) in COPIES.into_iter().enumerate() {
+            let list = Items::ids(0..ADDS / copies);
+            server.reset(&format!("CF.RESERVE k {ADDS}"));
+            let turns = (0..copies).flat_map(|_| server.measure_turns("CF.PADD k", PACKED, &list));
+            costs[index].record(list.len() * copies, &turns.collect::<Vec<_>>());
+            bytes[index] = server.key_bytes();
+        }
+    }
     heading(
         "Copies in a cuckoo filter",
-        &["Copies of each item", "CPU", "Memory", "Release, CPU", "Release, memory"],
+        &["Copies of each item", "CPU, ns", "Times distinct", "Bits an add", "Times distinct"],
     );
-    let mut servers = [Some(Contender::ironbloom("")), Contender::release(settings)];
-    let mut measure = |copies| {
-        eprintln!("Copies: {copies}");
-        servers.each_mut().map(|server| Some(load_repeatedly(settings, server.as_mut()?, copies)))
-    };
-    let distinct = measure(1);
-    for copies in [2, 3, 4, 5, 8, 100] {
-        let ratios = measure(copies).into_iter().zip(distinct).flat_map(|(mix, distinct)| {
-            [0, 1].map(|at| figure(mix.zip(distinct).map(|(mix, one)| mix[at] / one[at]), 2))
-        });
-        row(&copies.to_string(), &ratios.collect::<Vec<_>>());
+    let cpu = costs.map(|cost| cost.cpu().unwrap());
+    for (index, copies) in COPIES.into_iter().enumerate() {
+        let bits = bytes[index] * 8.0 / ADDS as f64;
+        let figures =
+            [(cpu[index], 1), (cpu[index] / cpu[0], 2), (bits, 1), (bytes[index] / bytes[0], 2)];
+        row(&copies.to_string(), &figures.map(|(value, decimals)| figure(Some(value), decimals)));
     }
     corners::table(settings, "Compaction and long evictions", "Work", &CORNERS);
-}
-
-/// The CPU for an add, and the bytes, when one list is loaded `copies` times.
-fn load_repeatedly(settings: &Settings, server: &mut Contender, copies: u64) -> [f64; 2] {
-    let (list, mut cost) = (Items::ids(0..ADDS / copies), Cost::default());
-    for _ in settings.brief_rounds() {
-        server.reset(&format!("CF.RESERVE k {ADDS}"));
-        let turns = (0..copies).flat_map(|_| server.measure_turns(INSERT, LONG_BATCH, &list));
-        cost.record(ADDS, &turns.collect::<Vec<_>>());
-    }
-    [cost.cpu().unwrap(), server.key_bytes()]
 }
 
 const CORNERS: [Corner; 3] = [

@@ -1,11 +1,13 @@
 //! One layer of counters, and the exact counts that it keeps beside them.
 
+use arrayvec::ArrayVec;
+
 use crate::filter::base::error::Result;
-use crate::filter::base::group::{Effect, Mask, members};
+use crate::filter::base::group::{Effect, GROUP, Mask, members};
 use crate::filter::base::hash::Hash;
 use crate::filter::base::kernel::cell_numbers;
 use crate::filter::base::spec::{Spec, Version};
-use crate::filter::base::storage::{CACHED_BYTES, Mover, Pages, prefetch};
+use crate::filter::base::storage::{Mover, Pages, prefetch};
 use crate::filter::base::wire::{Reader, Writer};
 use crate::filter::kinds::bloom::Blocks;
 use crate::filter::kinds::chain::{Grant, Granted, Layer, Plan, Reading, Shape};
@@ -26,7 +28,8 @@ const CLAIM_SPAN_BITS: u8 = 8;
 /// of 100 up, distinct items are past this share by 2.8 deviations and get no more room.
 const SHARE_OF_FULL_FILL: f64 = 0.95;
 
-/// Counter `n` is the low half of byte `n / 2` if `n` is even, else the high half.
+/// Counter `n` is the low half of byte `n / 2` if `n` is even, else the high half. It is changed
+/// by adding to its byte: through a bit slice, an add took four times as long.
 type Block = [u8; BLOCK_BYTES];
 
 pub struct Counters {
@@ -59,6 +62,20 @@ fn counter(block: &Block, cell: usize) -> u8 {
 #[inline(always)]
 fn unit(cell: usize) -> u8 {
     1 << (cell % 2 * 4)
+}
+
+/// Whether the first `count` counters numbered in `cells` are all in use. Each one's byte goes
+/// into the nine bits that held its number, and then all are tested at once.
+#[inline(always)]
+fn all_in_use(block: &Block, cells: u64, count: u8) -> bool {
+    /// The lowest bit of each of the seven numbers.
+    const ONES: u64 = (u64::MAX >> 1) / 511;
+    let byte =
+        |lane: u32| u64::from(block[usize::from((cells >> (9 * lane + 1)) as u8)]) << (9 * lane);
+    let bytes = (0..7).fold(0, |bytes, lane| bytes | byte(lane));
+    let counters = bytes & ((ONES * 0x0f) ^ ((cells & ONES) * 0xff));
+    let carries = ONES << 8 & ((1 << (9 * count)) - 1);
+    (counters + ONES * 0xff) & carries == carries
 }
 
 fn excess_key(block: u64, cell: usize) -> Key {
@@ -133,40 +150,45 @@ impl Counters {
 }
 
 impl Layer<Counters> {
-    /// Whether all the counters of one probe are in use. Stopping at the first that is not would
-    /// cost more in mispredicted branches than it saved.
     #[inline(always)]
-    fn passes(&self, hash: Hash, probe: u8) -> bool {
-        let blocks = &self.shape.blocks;
-        let target = blocks.probe(hash, probe);
-        let block = self.pages.block(target.block);
-        cell_numbers(target.cells, blocks.cells_per_block)
-            .fold(true, |all, cell| all & (counter(block, cell) != 0))
+    fn target(&self, hash: Hash, probe: u8) -> (&Block, u64) {
+        let target = self.shape.blocks.probe(hash, probe);
+        (self.pages.block(target.block), target.cells)
     }
 
     #[inline(always)]
     pub(super) fn holds(&self, hash: Hash) -> bool {
-        (0..self.shape.blocks.probes).all(|probe| self.passes(hash, probe))
+        (0..self.shape.blocks.probes).all(|probe| {
+            let (block, cells) = self.target(hash, probe);
+            all_in_use(block, cells, self.shape.blocks.cells_per_block)
+        })
     }
 
-    /// Starts fetching the blocks of one probe, four cache lines each.
+    /// Finds the blocks of one probe, and starts fetching their four cache lines each. Doing both
+    /// in one loop spaces the requests out; in a loop of their own, lookups took twice as long.
     #[inline(always)]
-    pub(super) fn request(&self, hashes: &[Hash], wanted: Mask, probe: u8) {
-        if self.pages.len() > CACHED_BYTES {
-            for index in members(wanted) {
-                let block: &Block =
-                    self.pages.block(self.shape.blocks.probe(hashes[index], probe).block);
-                block.as_chunks::<64>().0.iter().for_each(prefetch);
-            }
+    pub(super) fn request(
+        &self,
+        hashes: &[Hash],
+        wanted: Mask,
+        probe: u8,
+    ) -> ArrayVec<(&Block, u64), GROUP> {
+        let mut targets = ArrayVec::new();
+        for index in members(wanted) {
+            let (block, cells) = self.target(hashes[index], probe);
+            block.as_chunks::<64>().0.iter().for_each(prefetch);
+            targets.push((block, cells));
         }
+        targets
     }
 
     /// The `wanted` items that this layer holds.
     pub(super) fn find(&self, hashes: &[Hash], wanted: Mask) -> Mask {
-        (0..self.shape.blocks.probes).fold(wanted, |candidates, probe| {
-            self.request(hashes, candidates, probe);
-            members(candidates).fold(0, |passed, index| {
-                passed | Mask::from(self.passes(hashes[index], probe)) << index
+        let Blocks { probes, cells_per_block, .. } = self.shape.blocks;
+        (0..probes).fold(wanted, |candidates, probe| {
+            let targets = self.request(hashes, candidates, probe);
+            members(candidates).zip(&targets).fold(0, |passed, (index, &(block, cells))| {
+                passed | Mask::from(all_in_use(block, cells, cells_per_block)) << index
             })
         })
     }

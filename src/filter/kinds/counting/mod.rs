@@ -21,6 +21,7 @@ use crate::filter::base::error::Result;
 use crate::filter::base::group::{Added, Effect, Mask, first};
 use crate::filter::base::hash::Hash;
 use crate::filter::base::spec::{Spec, Version};
+use crate::filter::base::storage::CACHED_BYTES;
 use crate::filter::base::wire::Reader;
 
 /// A layer is outgrown once the filter's capacity would send it more than this many chance
@@ -118,8 +119,10 @@ impl Structure for Chain<Counters> {
 
     fn add(&mut self, hashes: &[Hash], write: &Write) -> Added {
         let (all, newest) = (first(hashes.len()), self.newest());
-        self.older().iter().for_each(|layer| layer.request(hashes, all, 0));
-        (0..newest.shape.blocks.probes).for_each(|probe| newest.request(hashes, all, probe));
+        for layer in self.older().iter().filter(|layer| layer.pages.len() > CACHED_BYTES) {
+            layer.request(hashes, all, 0);
+        }
+        (0..newest.shape.blocks.probes).for_each(|probe| _ = newest.request(hashes, all, probe));
         match self.state.version {
             Version::V1 => Added::one_by_one(hashes, |hash| self.add_as_version_1(hash, write)),
             Version::V2 => Added::one_by_one(hashes, |hash| self.add_one(hash, write)),

@@ -40,15 +40,16 @@ impl Layer<Table> {
     }
 
     fn has_slot_for_duplicate(&self, entry: Entry) -> bool {
-        let is_allowed = || match self.shape.rules {
-            Rules::V1 { .. } => self.shape.counted.get(self.shape.key(entry)) == 0,
+        let is_within_quota = match self.shape.rules {
+            Rules::V1 { .. } => true,
             Rules::V2 { duplicates, .. } => {
                 duplicates < (self.plan.capacity as f64 * self.plan.error) as u64 + SPARE_DUPLICATES
             }
         };
         // More than one bucket's worth would lock other entries out of both.
-        self.room() > 0
-            && is_allowed()
+        is_within_quota
+            && self.room() > 0
+            && self.shape.counted.get(self.shape.key(entry)) == 0
             && self.copies_in_slots(entry) < self.shape.layout.codec.slots.into()
     }
 
