@@ -1,0 +1,116 @@
+//! `ironbloom dedupe`.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use ironbloom::Filter;
+use ironbloom::filter::Family;
+
+use crate::input::{Input, Tally};
+use crate::sizing;
+use crate::store::{self, Held, Place, Store};
+use crate::terminal::Output;
+
+const EXAMPLES: &str = "\
+Examples:
+  ironbloom dedupe crawled urls.txt
+  tail -f alerts.log | ironbloom dedupe alerted --window 1h
+  ironbloom dedupe file:seen.ibf events.csv --column id";
+
+/// Add lines to a filter, and print those that were new
+///
+/// It creates a missing filter. A false positive drops a line that was new.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Dedupe {
+    /// A key, or file:PATH
+    #[arg(value_parser = Place::parser())]
+    filter: Place,
+    #[command(flatten)]
+    input: Input,
+    /// Let a line through again after this long, such as 90s, 12h or 7d
+    #[arg(long, value_name = "DURATION", value_parser = seconds)]
+    window: Option<u32>,
+    /// The false-positive rate of a filter that this run creates
+    #[arg(long, value_name = "P", default_value = sizing::DEFAULT_ERROR, value_parser = sizing::error_rate)]
+    error: f64,
+    /// The items that such a filter has room for before it grows
+    #[arg(long, value_name = "N", default_value_t = 100_000, value_parser = sizing::capacity())]
+    capacity: u64,
+}
+
+fn seconds(text: &str) -> Result<u32, &'static str> {
+    let duration =
+        text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
+    let seconds = duration
+        .ok()
+        .and_then(|time| u32::try_from(time.as_secs()).ok().filter(|_| time.subsec_nanos() == 0));
+    seconds
+        .filter(|&seconds| seconds > 0)
+        .ok_or("give whole seconds up to 136 years, as in 90s, 12h or 7d")
+}
+
+impl Dedupe {
+    pub fn run(self, url: &str, output: &mut Output) -> Result<()> {
+        self.input.check()?;
+        let mut store = self.filter.open(url)?;
+        // Of several runs that start together, one creates the filter and the others use it.
+        if !store.exists()?
+            && let Err(error) = self.create(&mut store)
+            && !store.exists()?
+        {
+            return Err(error);
+        }
+        let _lock = if let Store::File(path) = &store { Some(store::lock(path)?) } else { None };
+        if let Some(asked) = self.window {
+            let window = store.stats()?[0].window;
+            let has =
+                window.map_or("no window".into(), |seconds| format!("a window of {seconds}s"));
+            ensure!(
+                window == Some(asked.into()),
+                "{} exists with {has}, not {asked}s",
+                self.filter
+            );
+        }
+
+        let mut filter = Held::open(&mut store)?;
+        let mut is_delivered = true;
+        let read = self.input.read(false, |batch| {
+            let added = filter.add(&batch.items.iter().collect::<Vec<_>>())?;
+            for (line, _) in batch.verdicts(&added.is_new).filter(|&(_, is_new)| is_new) {
+                output.line(line);
+            }
+            output.flush().inspect_err(|_| is_delivered = false)?;
+            added.refusal.map_or(Ok(()), Err)
+        });
+        // A file keeps the lines that were printed before an error, but not those that nobody read.
+        if let Some(shards) = filter.into_memory().filter(|_| is_delivered) {
+            store.write(shards.into(), true)?;
+        }
+        read?.iter().for_each(Tally::warn_of_unread_lines);
+        Ok(())
+    }
+
+    fn create(&self, store: &mut Store) -> Result<()> {
+        match store {
+            Store::File(path) => {
+                let filter = match self.window {
+                    Some(seconds) => Filter::window(
+                        self.capacity,
+                        self.error,
+                        Duration::from_secs(seconds.into()),
+                    ),
+                    None => Filter::bloom(self.capacity, self.error),
+                }?;
+                store::replace_with(path, false, |output| Ok(filter.write_to(output)?))
+            }
+            Store::Key(server, name) => {
+                let mut reserve = server.module.native(Family::Bloom)?.of("RESERVE", name);
+                // The server's defaults may be another format, or a filter that never grows.
+                reserve.arg((self.error, self.capacity, "FORMAT", "NATIVE", "EXPANSION", 2));
+                reserve.arg(self.window.map(|seconds| ("WINDOW", seconds)));
+                server.ask(reserve, name)
+            }
+        }
+    }
+}

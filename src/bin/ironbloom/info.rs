@@ -1,0 +1,64 @@
+//! `ironbloom info`.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use crate::stats::Stats;
+use crate::store::Place;
+use crate::terminal::Output;
+
+const EXAMPLES: &str = "\
+Examples:
+  ironbloom info blocked
+  ironbloom info file:blocked.ibf --json";
+
+/// Describe one filter
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Info {
+    /// A key, or file:PATH
+    #[arg(value_parser = Place::parser())]
+    filter: Place,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+impl Info {
+    pub fn run(self, url: &str, output: &mut Output) -> Result<()> {
+        let shards = self.filter.open(url)?.stats()?;
+        let stats = Stats::combined(&shards);
+        let fields = [
+            ("name", json!(self.filter.to_string())),
+            ("kind", json!(stats.kind)),
+            ("format", json!(stats.format)),
+            ("version", json!(stats.version)),
+            ("shards", json!(shards.len())),
+            ("items", json!(stats.items)),
+            ("capacity", json!(stats.capacity)),
+            ("reserved_capacity", json!(stats.reserved_capacity)),
+            ("expansion", json!(stats.expansion)),
+            ("layers", json!(stats.layers)),
+            ("bytes", json!(stats.bytes)),
+            ("target_error", json!(stats.target_error)),
+            ("current_error", json!(stats.current_error)),
+            ("reserved", json!(stats.reserved)),
+            ("window", json!(stats.window)),
+        ];
+        if self.json {
+            output.line(Value::from_iter(fields).to_string());
+            return Ok(());
+        }
+        for (label, value) in fields {
+            match value {
+                Value::Null => {}
+                Value::String(text) => output.line(format!("{label:18} {text}")),
+                Value::Number(rate) if rate.is_f64() => {
+                    output.line(format!("{label:18} {:.2e}", rate.as_f64().unwrap_or_default()));
+                }
+                other => output.line(format!("{label:18} {other}")),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,110 @@
+//! The `ironbloom` command. Each verb has a file of its name.
+//!
+//! `input` turns lists into items, `store` is where a filter lives (a file or a key), and `server`
+//! speaks to a server or a cluster.
+
+mod audit;
+mod check;
+mod copy;
+mod dedupe;
+mod info;
+mod input;
+mod interrupt;
+mod load;
+mod routing;
+mod server;
+mod sizing;
+mod stats;
+mod store;
+mod terminal;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use terminal::{Output, OutputClosed};
+
+/// As grep's, whose 1 means that nothing matched.
+const TROUBLE: u8 = 2;
+
+const EXAMPLES: &str = "\
+A FILTER is a key on the server, or file:PATH.
+
+Examples:
+  ironbloom load blocked hosts.txt --as domains
+  echo cdn.ads.example | ironbloom check blocked --parents
+  ironbloom copy blocked file:blocked.ibf
+  ironbloom audit";
+
+/// Load lists into Bloom filters, and check, copy and audit filters, on a server or in files.
+#[derive(Parser)]
+#[command(name = "ironbloom", version, after_help = EXAMPLES)]
+struct Cli {
+    /// The server, or any node of a cluster: redis://user:password@host:port/db, or rediss:// for TLS
+    #[arg(
+        long,
+        global = true,
+        env = "REDIS_URL",
+        hide_env_values = true,
+        default_value = "redis://127.0.0.1:6379",
+        display_order = 100
+    )]
+    url: String,
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    Load(load::Load),
+    Check(check::Check),
+    Dedupe(dedupe::Dedupe),
+    Copy(copy::Copy),
+    Info(info::Info),
+    Audit(audit::Audit),
+    /// Print the completion script for a shell
+    #[command(after_help = "Example:\n  source <(ironbloom completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+fn run(Cli { url, verb }: Cli) -> Result<ExitCode> {
+    let output = &mut Output::default();
+    let mut code = ExitCode::SUCCESS;
+    match verb {
+        Verb::Load(load) => load.run(&url, output)?,
+        Verb::Check(check) => code = check.run(&url, output)?,
+        Verb::Dedupe(dedupe) => dedupe.run(&url, output)?,
+        Verb::Copy(copy) => copy.run(&url, output)?,
+        Verb::Info(info) => info.run(&url, output)?,
+        Verb::Audit(audit) => audit.run(&url, output)?,
+        Verb::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "ironbloom", &mut script);
+            output.line(script.trim_ascii_end());
+        }
+    }
+    output.flush().map(|()| code)
+}
+
+fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        // clap quotes an argument that it did not expect, which may be a URL.
+        Err(error) if error.use_stderr() => {
+            terminal::say(error.to_string().trim_end());
+            return TROUBLE.into();
+        }
+        Err(help) => help.exit(),
+    };
+    run(cli).unwrap_or_else(|error| {
+        if error.is::<OutputClosed>() {
+            return ExitCode::SUCCESS;
+        }
+        terminal::warn(format_args!("{error:#}"));
+        interrupt::pass_on();
+        TROUBLE.into()
+    })
+}

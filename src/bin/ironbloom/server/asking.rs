@@ -1,0 +1,100 @@
+//! Lookups and adds, in commands small enough that no other client waits.
+
+use anyhow::{Result, anyhow, ensure};
+use ironbloom::filter::Family;
+use redis::Value;
+
+use super::{Commands, Level, Request, Server, Stored, command, parsed, refusal};
+use crate::routing::places_by_shard;
+use crate::store::Added;
+use crate::terminal::shown;
+
+/// About a millisecond of the slowest kind's adds.
+const ITEMS_A_COMMAND: usize = 2000;
+
+/// Some of one shard's items, by their place in the batch.
+struct Part<'a> {
+    key: &'a [u8],
+    places: Vec<usize>,
+}
+
+impl Stored {
+    fn parts(&self, items: &[&[u8]]) -> Vec<Part<'_>> {
+        let mut parts = Vec::new();
+        for (shard, places) in places_by_shard(items, self.keys.len()) {
+            let part = |places: &[usize]| Part { key: &self.keys[shard], places: places.into() };
+            parts.extend(places.chunks(ITEMS_A_COMMAND).map(part));
+        }
+        parts
+    }
+}
+
+impl Part<'_> {
+    fn items<'a>(&self, all: &[&'a [u8]]) -> Vec<&'a [u8]> {
+        self.places.iter().map(|&place| all[place]).collect()
+    }
+
+    fn lookup(&self, commands: Commands, all: &[&[u8]]) -> Request {
+        if commands.level < Level::Current {
+            let mut lookup = commands.of("MEXISTS", self.key);
+            lookup.arg(self.items(all));
+            return Request::new(self.key, [command("EXISTS", self.key), lookup]);
+        }
+        // An empty first line keeps an item from being taken for a byte-order mark, and CRLF keeps
+        // an item's own last CR.
+        let lines = [&b"\n"[..], &self.items(all).join(&b"\r\n"[..]), b"\r\n"].concat();
+        let mut lookup = commands.of("PEXISTS", self.key);
+        lookup.arg(("LINES", "STRICT", "REPLY", "DIGITS", lines));
+        Request::new(self.key, [lookup])
+    }
+
+    fn found(&self, commands: Commands, reply: Value) -> Result<Vec<bool>> {
+        let answers: Vec<bool> = if commands.level < Level::Current {
+            let (exists, answers): (bool, _) = parsed(reply)?;
+            ensure!(exists, "the key is gone");
+            answers
+        } else {
+            parsed::<Vec<u8>>(reply)?.iter().skip(1).map(|&digit| digit == b'1').collect()
+        };
+        ensure!(answers.len() == self.places.len(), "the server left items unanswered");
+        Ok(answers)
+    }
+}
+
+impl Server {
+    /// Whether each item may be present. A missing key is an error.
+    pub fn look_up(&mut self, stored: &Stored, items: &[&[u8]]) -> Result<Vec<bool>> {
+        let (parts, mut answers) = (stored.parts(items), vec![false; items.len()]);
+        let requests: Vec<_> = parts.iter().map(|p| p.lookup(stored.commands, items)).collect();
+        for (part, reply) in parts.iter().zip(self.run_all(&requests)?) {
+            let found =
+                part.found(stored.commands, reply).map_err(|e| e.context(shown(part.key)))?;
+            part.places.iter().zip(found).for_each(|(&place, found)| answers[place] = found);
+        }
+        Ok(answers)
+    }
+
+    /// `INSERT` rather than `PADD`, because it still answers for the items before a refused one.
+    pub fn add(&mut self, stored: &Stored, items: &[&[u8]]) -> Result<Added> {
+        let verb = if stored.commands.family == Family::Cuckoo { "INSERTNX" } else { "INSERT" };
+        let request = |part: &Part| {
+            let mut insert = stored.commands.of(verb, part.key);
+            insert.arg(("NOCREATE", "ITEMS", part.items(items)));
+            Request::new(part.key, [insert])
+        };
+        let parts = stored.parts(items);
+        let replies = self.run_all(&parts.iter().map(request).collect::<Vec<_>>())?;
+        let mut added = Added { is_new: vec![false; items.len()], refusal: None };
+        for (part, reply) in parts.iter().zip(&replies) {
+            let answers = reply.as_sequence().unwrap_or(std::slice::from_ref(reply));
+            for (&place, answer) in part.places.iter().zip(answers) {
+                added.is_new[place] = *answer == Value::Int(1);
+                let is_full = *answer == Value::Int(-1);
+                if let Some(words) = refusal(answer).or(is_full.then(|| "it is full".into())) {
+                    added.refusal.get_or_insert_with(|| anyhow!("{}: {words}", shown(part.key)));
+                }
+            }
+        }
+        Ok(added)
+    }
+}

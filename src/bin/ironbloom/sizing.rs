@@ -1,0 +1,16 @@
+//! The options that size a new filter.
+
+use clap::builder::RangedU64ValueParser;
+use ironbloom::filter::MAX_CAPACITY;
+
+/// A false positive blocks a good name or drops a new line, so the default is far below the module's.
+pub const DEFAULT_ERROR: &str = "1e-6";
+
+pub fn error_rate(text: &str) -> Result<f64, &'static str> {
+    let rate = text.parse().ok().filter(|rate| (1e-20..1.0).contains(rate));
+    rate.ok_or("give a rate from 1e-20 to under 1, such as 0.001")
+}
+
+pub fn capacity() -> RangedU64ValueParser {
+    RangedU64ValueParser::new().range(1..=MAX_CAPACITY)
+}

@@ -1,0 +1,114 @@
+//! A filter's state, alike from a server's replies and from a filter at hand.
+
+use anyhow::{Context, Result};
+use ironbloom::Filter;
+use ironbloom::filter::{Family, Format, Kind};
+use ironbloom::library::now;
+use redis::{FromRedisValue, Value};
+
+/// The fields have the names of `BF.STATS`. RedisBloom and ironbloom 0.1 do not tell the optional ones.
+#[derive(Clone, Default)]
+pub struct Stats {
+    pub kind: String,
+    pub format: String,
+    pub version: Option<u64>,
+    pub items: u64,
+    pub capacity: u64,
+    pub reserved_capacity: u64,
+    /// 0 if it never grows.
+    pub expansion: u64,
+    pub layers: u64,
+    pub bytes: u64,
+    pub target_error: Option<f64>,
+    pub current_error: Option<f64>,
+    pub reserved: Option<bool>,
+    pub window: Option<u64>,
+}
+
+fn value<T: FromRedisValue>(reply: &Value) -> Result<T> {
+    T::from_redis_value_ref(reply).context("the server describes the filter in an unknown way")
+}
+
+impl Stats {
+    pub fn of(filter: &Filter) -> Result<Self> {
+        let (spec, now) = (filter.spec(), now());
+        Ok(Self {
+            kind: spec.kind.name().into(),
+            format: spec.kind.format().name().into(),
+            version: None, //VERSION
+            items: filter.items(now),
+            capacity: filter.capacity(),
+            reserved_capacity: spec.capacity,
+            expansion: spec.expansion.into(),
+            layers: filter.layers(now)?.len() as u64,
+            bytes: filter.bytes(),
+            target_error: Some(spec.error),
+            current_error: Some(filter.estimate(now)?.error),
+            reserved: Some(spec.reserved),
+            window: match spec.kind {
+                Kind::Window { seconds, .. } => Some(seconds.into()),
+                _ => None,
+            },
+        })
+    }
+
+    /// From the labels and values of `INFO`, of `STATS`, or of one after the other.
+    pub fn from_replies(family: Family, fields: &[Value]) -> Result<Self> {
+        let (kind, format) = (family.pick("bloom", "cuckoo"), Format::RedisBloom.name());
+        let mut stats = Self { kind: kind.into(), format: format.into(), ..Self::default() };
+        let (mut buckets, mut bucket_size) = (0, 0);
+        for [label, field] in fields.as_chunks().0 {
+            let label = match label {
+                Value::SimpleString(label) => label.as_bytes(),
+                Value::BulkString(label) => label,
+                _ => continue,
+            };
+            match label {
+                b"kind" => stats.kind = value(field)?,
+                b"format" => stats.format = value(field)?,
+                b"version" => stats.version = value(field)?,
+                b"items" | b"Number of items inserted" => stats.items = value(field)?,
+                b"capacity" | b"Capacity" => stats.capacity = value(field)?,
+                b"reserved_capacity" => stats.reserved_capacity = value(field)?,
+                b"expansion" | b"Expansion rate" => {
+                    stats.expansion = value::<Option<u64>>(field)?.unwrap_or(0);
+                }
+                b"layers" | b"Number of filters" => stats.layers = value(field)?,
+                b"bytes" | b"Size" => stats.bytes = value(field)?,
+                b"target_error" => stats.target_error = value(field)?,
+                b"current_error" => stats.current_error = value(field)?,
+                b"reserved" => stats.reserved = value(field)?,
+                b"window" => stats.window = value(field)?,
+                b"Number of buckets" => buckets = value(field)?,
+                b"Bucket size" => bucket_size = value(field)?,
+                _ => {}
+            }
+        }
+        // Each layer of a chain is `expansion` times the last, and `CF.INFO` tells only the first.
+        let growth = |layer| stats.expansion.saturating_pow(layer as u32);
+        let firsts = (0..stats.layers).map(growth).fold(0, u64::saturating_add).max(1);
+        if stats.capacity == 0 {
+            stats.capacity = firsts.saturating_mul(buckets).saturating_mul(bucket_size);
+        }
+        if stats.reserved_capacity == 0 {
+            stats.reserved_capacity =
+                stats.capacity / if stats.window.is_some() { 1 } else { firsts };
+        }
+        Ok(stats)
+    }
+
+    /// Shards as one filter. An item meets one of them, so the rate is their mean.
+    pub fn combined(shards: &[Self]) -> Self {
+        let sum = |field: fn(&Self) -> u64| shards.iter().map(field).fold(0, u64::saturating_add);
+        let errors: Option<f64> = shards.iter().map(|shard| shard.current_error).sum();
+        Self {
+            items: sum(|shard| shard.items),
+            capacity: sum(|shard| shard.capacity),
+            reserved_capacity: sum(|shard| shard.reserved_capacity),
+            layers: shards.iter().map(|shard| shard.layers).max().unwrap_or(0),
+            bytes: sum(|shard| shard.bytes),
+            current_error: errors.map(|sum| sum / shards.len() as f64),
+            ..shards.first().cloned().unwrap_or_default()
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! A filter that is open for lookups and adds, in memory or on a server.
+
+use anyhow::Result;
+use ironbloom::Filter;
+use ironbloom::filter::{Adding, Repeat, Unlimited};
+use ironbloom::library::now;
+
+use super::Store;
+use crate::routing::places_by_shard;
+use crate::server::{Server, Stored};
+
+pub enum Held<'a> {
+    Memory(Vec<Filter>),
+    Remote { server: &'a mut Server, name: &'a [u8], stored: Stored },
+}
+
+/// What a batch of adds did.
+pub struct Added {
+    /// False too for an item that was refused.
+    pub is_new: Vec<bool>,
+    pub refusal: Option<anyhow::Error>,
+}
+
+impl<'a> Held<'a> {
+    pub fn open(store: &'a mut Store) -> Result<Self> {
+        match store {
+            Store::File(path) => {
+                super::file::read(path)?.each.collect::<Result<_>>().map(Self::Memory)
+            }
+            Store::Key(server, name) => {
+                Ok(Self::Remote { stored: server.open(name)?, server, name })
+            }
+        }
+    }
+
+    /// The shards, unless a server has them.
+    pub fn into_memory(self) -> Option<Vec<Filter>> {
+        if let Self::Memory(shards) = self { Some(shards) } else { None }
+    }
+
+    pub fn look_up(&mut self, items: &[&[u8]]) -> Result<Vec<bool>> {
+        match self {
+            Self::Memory(shards) => {
+                Ok(by_shard(shards, items, |shard, items| shard.might_contain_each(items)))
+            }
+            Self::Remote { server, stored, .. } => match server.look_up(stored, items) {
+                Err(_) if self.has_moved()? => self.look_up(items),
+                answers => answers,
+            },
+        }
+    }
+
+    /// Adds the items that are not there yet.
+    pub fn add(&mut self, items: &[&[u8]]) -> Result<Added> {
+        match self {
+            Self::Memory(shards) => {
+                let adding = Adding { now: now(), repeat: Repeat::Skip, allowance: &Unlimited };
+                let mut refusal = None;
+                let is_new = by_shard(shards, items, |shard, items| {
+                    let outcome = shard.add(items.iter().copied(), &adding);
+                    refusal = refusal.or(outcome.refusal);
+                    let mut is_new: Vec<_> = outcome.answers.iter().collect();
+                    is_new.resize(items.len(), false);
+                    is_new
+                });
+                Ok(Added { is_new, refusal: refusal.map(Into::into) })
+            }
+            Self::Remote { server, stored, .. } => {
+                let mut added = server.add(stored, items)?;
+                if added.refusal.is_some() {
+                    match self.has_moved() {
+                        Ok(true) => return self.add(items),
+                        Ok(false) => {}
+                        Err(cause) => added.refusal = Some(cause),
+                    }
+                }
+                Ok(added)
+            }
+        }
+    }
+
+    /// Follows a load that has swapped in other shards, and says whether there was one.
+    fn has_moved(&mut self) -> Result<bool> {
+        let Self::Remote { server, name, stored } = self else { return Ok(false) };
+        let old = std::mem::replace(stored, server.open(name)?);
+        Ok(old != *stored)
+    }
+}
+
+/// Asks each shard about its own items, and gives the answers in the order of the items.
+fn by_shard(
+    shards: &mut [Filter],
+    items: &[&[u8]],
+    mut ask: impl FnMut(&mut Filter, &[&[u8]]) -> Vec<bool>,
+) -> Vec<bool> {
+    if let [only] = shards {
+        return ask(only, items);
+    }
+    let mut answers = vec![false; items.len()];
+    for (shard, places) in places_by_shard(items, shards.len()) {
+        let own: Vec<_> = places.iter().map(|&place| items[place]).collect();
+        for (&place, answer) in places.iter().zip(ask(&mut shards[shard], &own)) {
+            answers[place] = answer;
+        }
+    }
+    answers
+}

@@ -1,0 +1,104 @@
+//! Results on standard output; messages and progress on standard error.
+
+use std::fmt::{self, Display, Write as _};
+use std::io::{self, ErrorKind, Write};
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+/// The reader of the results has seen enough, as `head` does.
+#[derive(Debug)]
+pub struct OutputClosed;
+
+impl Display for OutputClosed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("standard output was closed")
+    }
+}
+
+/// Results, held until they are flushed.
+#[derive(Default)]
+pub struct Output(Vec<u8>);
+
+impl Output {
+    #[inline]
+    pub fn line(&mut self, line: impl AsRef<[u8]>) {
+        self.0.extend_from_slice(line.as_ref());
+        self.0.push(b'\n');
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        let written = io::stdout().write_all(&self.0);
+        self.0.clear();
+        written.map_err(|error| match error.kind() {
+            ErrorKind::BrokenPipe => anyhow::Error::msg(OutputClosed),
+            _ => anyhow::Error::new(error).context("cannot write the results"),
+        })
+    }
+}
+
+pub fn warn(message: impl Display) {
+    say(&format!("ironbloom: {message}"));
+}
+
+/// Every message passes here, so that a URL given in the wrong place keeps its password.
+pub fn say(message: &str) {
+    let lines: Vec<_> = message.lines().map(without_password).collect();
+    _ = writeln!(io::stderr(), "{}", lines.join("\n"));
+}
+
+fn without_password(line: &str) -> String {
+    let Some((scheme, rest)) = line.split_once("://") else { return line.to_owned() };
+    match (rest.split_once("pass="), rest.rsplit_once('@')) {
+        (Some((socket, _)), _) => format!("{scheme}://{socket}pass=***"),
+        (None, Some((_, host))) => format!("{scheme}://***@{host}"),
+        (None, None) => line.to_owned(),
+    }
+}
+
+/// Any bytes as one line of text that cannot steer a terminal. Different bytes give different text.
+pub fn shown(bytes: &[u8]) -> String {
+    let mut text = String::new();
+    for chunk in bytes.utf8_chunks() {
+        for character in chunk.valid().chars() {
+            match character {
+                '"' | '\'' => text.push(character),
+                _ => text.extend(character.escape_debug()),
+            }
+        }
+        _ = write!(text, "{}", chunk.invalid().escape_ascii());
+    }
+    text
+}
+
+/// The start of a line or an item, in quotes.
+pub fn excerpt(bytes: &[u8]) -> String {
+    const MOST_BYTES: usize = 70;
+    match bytes.split_at_checked(MOST_BYTES) {
+        Some((start, [_, ..])) => format!("\"{}…\"", shown(start)),
+        _ => format!("\"{}\"", shown(bytes)),
+    }
+}
+
+/// As in "1 line" and "2 lines".
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A bar for a number of bytes, or a running count if that is unknown. It draws only on a terminal.
+pub fn progress(doing: &'static str, bytes: Option<u64>) -> ProgressBar {
+    match bytes {
+        Some(_) => bar(bytes, "{msg} {wide_bar} {bytes} of {total_bytes}", doing),
+        None => bar(None, "{msg} {bytes}", doing),
+    }
+}
+
+pub fn count_progress(things: &'static str) -> ProgressBar {
+    bar(None, "{human_pos} {msg}", things)
+}
+
+fn bar(length: Option<u64>, template: &str, message: &'static str) -> ProgressBar {
+    let bar = length.map_or_else(ProgressBar::no_length, ProgressBar::new);
+    let style = ProgressStyle::with_template(template).expect("the templates are valid");
+    bar.with_style(style).with_message(message).with_finish(ProgressFinish::AndClear)
+}
