@@ -96,14 +96,14 @@ impl Load {
         Ok((filter.into_memory().unwrap_or_default(), tallies))
     }
 
-    fn empty_filter(&self, capacity: u64, _version: u8) -> Result<Held<'static>> {
+    fn empty_filter(&self, capacity: u64, version: u8) -> Result<Held<'static>> {
         let mut each = capacity.div_ceil(self.shards as u64);
         if self.shards > 1 {
             // Four standard deviations, so that hardly any shard has to grow.
             each += 4 * each.isqrt();
         }
         let spec = Spec::new(Kind::Bloom, self.error, each);
-        let shards = (0..self.shards).map(|_| Filter::new(spec, &Unlimited)); //VERSION
+        let shards = (0..self.shards).map(|_| Filter::of_version(version, spec, &Unlimited));
         shards.collect::<Result<_, _>>().map(Held::Memory).context("cannot build the filter")
     }
 }

@@ -35,7 +35,7 @@ impl Stats {
         Ok(Self {
             kind: spec.kind.name().into(),
             format: spec.kind.format().name().into(),
-            version: None, //VERSION
+            version: Some(filter.version().into()),
             items: filter.items(now),
             capacity: filter.capacity(),
             reserved_capacity: spec.capacity,

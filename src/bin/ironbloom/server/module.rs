@@ -89,7 +89,11 @@ impl Module {
             Some(level) if kind.format() == Format::RedisBloom => {
                 Ok(Commands { family: kind.family(), level, has_second_names: self.coexists })
             }
-            //VERSION
+            Some(Level::First) if filter.version() > 1 => bail!(
+                "the filter is of format version {}, and the server runs ironbloom 0.1, which reads \
+                 only version 1. Upgrade it, or load the list straight into it",
+                filter.version()
+            ),
             _ => self.native(kind.family()),
         }
     }

@@ -1,0 +1,164 @@
+//! `load` swaps in a whole filter, or changes nothing.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Command};
+
+use crate::harness::*;
+use crate::tool::{Tool, lines};
+
+fn keys(client: &mut Client) -> Vec<String> {
+    client.get("KEYS *")
+}
+
+#[test]
+fn a_list_becomes_a_trusted_filter_of_its_size_and_rate() {
+    let server = Server::start();
+    let (tool, mut client) = (Tool::on(&server), server.client());
+    let members = items("member", 0..400_000);
+    // Too long to be held in memory, and its repeats need no room.
+    tool.ok("load list --as lines --error 0.01", lines(&members).repeat(2));
+    BLOOM.assert_holds(&mut client, "list", &members);
+    let hits = BLOOM.count_present(&mut client, "list", items("other", 0..100_000));
+    assert!(hits > 0 && hits as f64 <= most_hits(0.01, 100_000), "{hits}");
+    assert!((400_000..420_000).contains(&client.bloom_info("list", "CAPACITY")));
+    assert_eq!(client.field::<u8>("BF.STATS list", "reserved"), 1);
+    assert_eq!((keys(&mut client), client.int("TTL list")), (vec!["list".into()], -1));
+    assert_eq!(tool.files(), [""; 0]);
+
+    tool.ok("load roomy --as lines --capacity 5000", "a\n");
+    assert_eq!(client.bloom_info("roomy", "CAPACITY"), 5000);
+    tool.ok("load tight --as lines --capacity 10", lines(&members[..5000]));
+    BLOOM.assert_holds(&mut client, "tight", &members[..5000]);
+}
+
+#[test]
+fn readers_and_replicas_see_the_old_list_or_the_new() {
+    let (server, replica) = (Server::start(), Server::start());
+    let (tool, mut client) = (Tool::on(&server), server.client());
+    replica.client().follow(&server);
+    let list = |own: &str| format!("{}{own}\n", lines(&items("common", 0..2000)));
+    let load = "load list --as lines --capacity 2000000";
+    tool.ok(load, list("old"));
+    std::thread::scope(|scope| {
+        let loads = scope.spawn(|| ["new", "old", "new"].map(|own| tool.ok(load, list(own))));
+        while !loads.is_finished() {
+            let answers = BLOOM.answers(&mut client, "list", ["common:7", "old", "new"].as_slice());
+            assert!(answers[0] && answers[1] != answers[2], "{answers:?}");
+        }
+    });
+    client.await_replica(&mut replica.client());
+    assert_eq!(client.digest_of_all(), replica.client().digest_of_all());
+    assert_eq!(keys(&mut replica.client()), ["list"]);
+}
+
+#[test]
+fn a_refused_list_leaves_the_old_filter_and_no_litter() {
+    let server = Server::start();
+    let (tool, mut client) = (Tool::on(&server), server.client());
+    let names = items("name", 0..100);
+    for filter in ["list", "file:list"] {
+        let load = format!("load {filter} --as lines");
+        tool.ok(&load, lines(&names));
+        let before = (client.digest_of_all(), tool.files(), tool.info(filter));
+        tool.refuses(&load, "", "empty");
+        tool.refuses(&format!("{load} --force"), "<html>", "HTML");
+        tool.refuses(&load, lines(&names[..49]).repeat(3), "49 items, under half of the 100");
+        assert_eq!((client.digest_of_all(), tool.files(), tool.info(filter)), before);
+        tool.ok(&load, lines(&names[..50]));
+        tool.ok(&format!("{load} --force"), "one\n");
+        assert_eq!(tool.info(filter)["items"], 1);
+    }
+}
+
+#[test]
+fn a_server_that_refuses_keeps_its_filter_and_no_litter() {
+    let server = Server::start();
+    let (tool, mut client) = (Tool::on(&server), server.client());
+    tool.ok("load list --as lines", "old\n");
+    let before = client.digest_of_all();
+    let list = lines(&items("new", 0..2000));
+    client.run("CONFIG SET bf.bf-max-size 1mb");
+    tool.refuses("load list --as lines --capacity 1000000", &list, "bf-max-size is 1048576");
+    client.run("ACL SETUSER default -rename");
+    for options in ["", "--shards 3"] {
+        tool.refuses(&format!("load list --as lines {options}"), &list, "NOPERM");
+    }
+    assert_eq!(client.digest_of_all(), before);
+}
+
+#[test]
+fn only_a_filter_is_replaced() {
+    let server = Server::start();
+    let (tool, mut client) = (Tool::on(&server), server.client());
+    client.run("SET text precious");
+    client.run("HSET user name precious");
+    tool.refuses("load text --as lines --force", "a\n", "its type is string");
+    tool.refuses("load user --as lines --force", "a\n", "its type is hash");
+    tool.write("list.txt", "precious\n");
+    tool.refuses("load file:list.txt --as lines", "a\n", "not an ironbloom filter file");
+    assert_eq!(tool.read("list.txt"), b"precious\n");
+    tool.refuses("load file:nowhere/f --as lines", "a\n", "cannot write nowhere/f");
+
+    client.run("BF.RESERVE whole 0.01 2000000");
+    client.add_records("whole", 0..2000);
+    let chunks = client.scan_dump("BF", "whole");
+    client.load_chunks("BF", "half", &chunks[..2]);
+    tool.refuses("check half", "a\n", "still loading");
+    tool.ok("load half --as lines", "a\n");
+    assert_eq!(client.int("BF.EXISTS half a"), 1);
+}
+
+#[test]
+fn any_name_can_be_loaded_in_a_cluster() {
+    let cluster = Cluster::start();
+    let tool = Tool::on(&cluster.nodes[0]);
+    let names = ["plain", "a", "b", "{tag}:list", "{}", "open{", "}closed", "bücher*"];
+    for name in names.repeat(2) {
+        tool.ok(&format!("load {name} --as lines"), "a\n");
+        assert_eq!(tool.ok(&format!("check {name}"), "a\nb\n"), "a\n");
+    }
+    assert_eq!(cluster.nodes.iter().map(|node| node.client().int("DBSIZE")).sum::<i64>(), 8);
+}
+
+fn signal(child: &Child, name: &str) {
+    let kill = format!("kill -s {name} {}", child.id());
+    assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+}
+
+/// A load that is stopped once the server has its first chunk, and the key of that chunk.
+fn stopped_load(tool: &Tool, client: &mut Client) -> (Child, String) {
+    tool.ok("load list --as lines --force", "old\n");
+    tool.write("new", lines(&items("new", 0..2000)));
+    client.run("CLIENT PAUSE 100000 WRITE");
+    let child = tool.spawn("load list new --as lines --capacity 1000000");
+    wait_until("the upload begins", || client.info::<u8>("blocked_clients") == 1);
+    signal(&child, "STOP");
+    client.run("CLIENT UNPAUSE");
+    wait_until("the first chunk is in", || client.int("DBSIZE") == 2);
+    (child, keys(client).into_iter().find(|key| key != "list").unwrap())
+}
+
+#[test]
+fn an_interrupted_run_cleans_up_and_a_killed_one_leaves_a_key_that_expires() {
+    let server = Server::start();
+    let (tool, mut client) = (Tool::on(&server), server.client());
+    for (name, number, keys_left) in [("INT", 2, 1), ("TERM", 15, 1), ("KILL", 9, 2)] {
+        let (mut child, upload) = stopped_load(&tool, &mut client);
+        assert!((1..=600).contains(&client.with::<i64>("TTL", upload)));
+        signal(&child, name);
+        signal(&child, "CONT");
+        assert_eq!(child.wait().unwrap().signal(), Some(number));
+        assert_eq!((client.int("DBSIZE"), client.int("BF.EXISTS list old")), (keys_left, 1));
+    }
+}
+
+#[test]
+fn an_evicted_upload_leaves_the_old_filter() {
+    let server = Server::start();
+    let (tool, mut client) = (Tool::on(&server), server.client());
+    let (mut child, upload) = stopped_load(&tool, &mut client);
+    client.with::<()>("DEL", upload);
+    signal(&child, "CONT");
+    assert_eq!(child.wait().unwrap().code(), Some(2));
+    assert_eq!((client.int("DBSIZE"), client.int("BF.EXISTS list old")), (1, 1));
+}

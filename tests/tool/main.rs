@@ -1,0 +1,14 @@
+//! The `ironbloom` command, on files and on real servers. `REDIS_SERVER` picks the binary.
+
+mod audit;
+mod check;
+mod copy;
+mod dedupe;
+#[allow(dead_code, unused_imports, reason = "the server's tests use the rest")]
+#[path = "../server/harness/mod.rs"]
+mod harness;
+mod lists;
+mod load;
+mod manners;
+mod shards;
+mod tool;

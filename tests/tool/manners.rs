@@ -1,0 +1,142 @@
+//! What people expect of any tool.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::net::TcpListener;
+use std::os::unix::ffi::OsStrExt;
+use std::process::Command;
+
+use crate::harness::*;
+use crate::tool::{Tool, finish, lines, url_of};
+
+const VERBS: [&str; 6] = ["load", "check", "dedupe", "copy", "info", "audit"];
+
+#[test]
+fn every_verb_has_examples_and_completions_and_every_option_is_documented() {
+    let tool = Tool::offline();
+    let page = std::fs::read_to_string(project_path("docs/tool.md")).unwrap();
+    for verb in VERBS {
+        let help = tool.ok(&format!("{verb} --help"), "");
+        assert!(help.split_once("Examples:").unwrap().1.contains(&format!("ironbloom {verb}")));
+        let options =
+            help.split([' ', '\n']).filter(|word| word.starts_with("--") && *word != "--help");
+        for option in options {
+            assert!(
+                page.contains(option.trim_end_matches([']', ',', '.'])),
+                "{option} is not documented"
+            );
+        }
+    }
+    for shell in ["bash", "zsh", "fish"] {
+        let script = tool.ok(&format!("completions {shell}"), "");
+        assert!(VERBS.iter().chain(&["parents"]).all(|word| script.contains(word)));
+    }
+    assert_eq!(tool.ok("--version", ""), concat!("ironbloom ", env!("CARGO_PKG_VERSION"), "\n"));
+}
+
+#[test]
+fn wrong_arguments_are_named() {
+    let tool = Tool::offline();
+    for (line, cause) in [
+        ("load file:f", "--as"),
+        ("load file:f --as lines --error 1", "give a rate"),
+        ("load file:f --as lines --error NaN", "give a rate"),
+        ("load file:f --as lines --capacity 0", "--capacity"),
+        ("load file:f --as lines --shards 4097", "--shards"),
+        ("load file:f --as lines --delimiter ,", "--column"),
+        ("load file:f --as lines --encoding klingon", "windows-1252"),
+        ("load file: --as lines", "needs a path"),
+        ("audit --json --prometheus", "cannot be used with"),
+        ("audit", "the URL is not of the form"),
+    ] {
+        tool.refuses(line, "a\n", cause);
+    }
+    assert_eq!(tool.files(), [""; 0]);
+}
+
+#[test]
+fn a_closed_pipe_ends_it_quietly_and_a_full_disk_does_not() {
+    let tool = Tool::offline();
+    let many = lines(&items("item", 0..100_000));
+    tool.ok("load file:f --as lines", &many);
+    let mut child = tool.spawn("check file:f");
+    drop(child.stdout.take());
+    let ran = finish(child, &many);
+    assert_eq!((ran.code, &*ran.err), (Some(0), ""));
+    let full = File::options().write(true).open("/dev/full").unwrap();
+    let ran = finish(tool.command(["check", "file:f"]).stdout(full).spawn().unwrap(), &many);
+    assert!(ran.code == Some(2) && ran.err.contains("cannot write the results"), "{ran:?}");
+}
+
+#[test]
+fn a_password_in_the_url_works_and_is_never_echoed() {
+    let mut server = Server::start();
+    let rights = "~list* +@all -@dangerous";
+    server.client().run(&format!("ACL SETUSER loader on >s3cret/@ {rights}"));
+    server.client().run("ACL SETUSER default >other");
+    let url = |password| format!("redis://loader:{password}@127.0.0.1:{}/2", server.port);
+    let (right, wrong, unescaped) = (url("s3cret%2F%40"), url("s3cret"), url("s3cret/@"));
+    let tool = Tool::at(&right);
+    for options in ["", "", "--shards 2"] {
+        tool.ok(&format!("load list --as lines {options}"), "a\n");
+    }
+    assert_eq!(tool.ok("check list", "a\n"), "a\n");
+    Tool::on(&server).refuses("info list", "", "NOAUTH");
+
+    let mut runs = vec![tool.run("--help", "")];
+    for line in [
+        format!("info list --url {wrong}"),
+        format!("info list --url {unescaped}"),
+        format!("copy list {right}"),
+        format!("check list {right}"),
+        format!("audit {right}"),
+        format!("audit --uri={right}"),
+        right.clone(),
+    ] {
+        runs.push(tool.run(&line, ""));
+    }
+    server.kill();
+    runs.push(tool.run("info list", ""));
+    assert!(runs[1..].iter().all(|ran| ran.code == Some(2)), "{runs:?}");
+    assert!(!format!("{runs:?}").contains("s3cret"), "{runs:?}");
+}
+
+#[test]
+fn tls_works_and_the_certificate_is_checked() {
+    let tool = Tool::offline();
+    for name in ["own", "other"] {
+        let request = format!(
+            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} -keyout {name}.key \
+             -out {name}.pem -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+        );
+        let made =
+            Command::new("openssl").args(request.split(' ')).current_dir(tool.path("")).output();
+        assert!(made.unwrap().status.success());
+    }
+    let (certificate, key) = (tool.path("own.pem"), tool.path("own.key"));
+    let server = Server::with(&format!(
+        "tls-cert-file {certificate:?}\ntls-key-file {key:?}\ntls-auth-clients no"
+    ));
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    server.client().run(&format!("CONFIG SET tls-port {port}"));
+    let [untrusting, trusting] = ["other.pem", "own.pem"].map(|authority| {
+        let mut command =
+            tool.command(["dedupe", "seen", "--url", &format!("rediss://127.0.0.1:{port}")]);
+        finish(command.env("SSL_CERT_FILE", authority).spawn().unwrap(), "a\n")
+    });
+    assert!(untrusting.code == Some(2) && untrusting.err.contains("certificate"), "{untrusting:?}");
+    assert_eq!((trusting.code, &*trusting.out), (Some(0), "a\n"), "{trusting:?}");
+}
+
+#[test]
+fn a_key_is_any_bytes_and_a_server_without_the_module_is_named() {
+    let (server, bare) = (Server::start(), Launch::bare().start());
+    let key = b"caf\xe9 \n";
+    let mut dedupe = Tool::on(&server).command([OsStr::new("dedupe"), OsStr::from_bytes(key)]);
+    assert_eq!(finish(dedupe.current_dir(server.path("")).spawn().unwrap(), "a\n").out, "a\n");
+    assert!(server.client().with::<bool>("BF.EXISTS", (&key[..], "a")));
+    for verb in ["load list --as lines", "dedupe list"] {
+        let line = format!("{verb} --url {}", url_of(&bare));
+        Tool::on(&server).refuses(&line, "a\n", "has not loaded the ironbloom module");
+    }
+}
