@@ -90,7 +90,8 @@ impl Filter {
         create(Kind::Window { seconds, refresh: false }, capacity, error)
     }
 
-    /// Adds an item, and says whether it was new. A counting or cuckoo filter keeps every copy.
+    /// Adds an item, and says whether it was new. A counting or cuckoo filter keeps every copy, and
+    /// a cuckoo filter says `true` for each, as `CF.ADD` does.
     ///
     /// It fails, and the item is not added, if memory runs out or if a filter that cannot grow is full.
     #[inline]

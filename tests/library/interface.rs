@@ -21,12 +21,13 @@ pub fn numbers(range: std::ops::Range<u32>) -> impl Iterator<Item = [u8; 4]> + C
 
 #[test]
 fn batches_do_what_single_calls_do_and_keep_both_promises() {
-    for (mut single, mut batched) in every_kind(100).into_iter().zip(every_kind(100)) {
+    let pairs = every_kind(100).into_iter().zip(every_kind(100));
+    for ((mut single, mut batched), is_cuckoo) in pairs.zip([false, false, true, false]) {
         assert!(single.is_empty());
         let items = numbers(0..5000).chain(numbers(0..10));
         let were_new: Vec<_> = items.clone().map(|item| single.insert(item).unwrap()).collect();
         assert_eq!(batched.insert_each(items).unwrap(), were_new);
-        assert!(!were_new[5000..].contains(&true) && batched.len() == single.len());
+        assert!(were_new[5000..] == [is_cuckoo; 10] && batched.len() == single.len());
 
         let answers = batched.might_contain_each(numbers(0..105_000));
         assert!(numbers(0..105_000).map(|item| single.might_contain(item)).eq(answers.clone()));

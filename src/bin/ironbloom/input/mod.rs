@@ -1,10 +1,12 @@
 //! Lists, as people and programs save them, turned into items.
 //!
-//! `text` unpacks and decodes a file and finds its lines, `table` takes a column from each, and
-//! `domains` the names. `tally` counts what was left out, and judges whether the list is sound.
+//! `text` unpacks and decodes a file and finds its lines, `layout` and `table` take a column from
+//! each, and `domains` the names. `reader` joins those steps. `tally` counts what was left out, and
+//! judges whether the list is sound.
 
 mod batch;
 mod domains;
+mod layout;
 mod reader;
 mod spool;
 mod table;
@@ -20,8 +22,8 @@ pub use batch::Batch;
 pub use spool::Spool;
 pub use tally::Tally;
 
+use layout::Column;
 use reader::Reader;
-use table::Column;
 use text::Text;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -47,7 +49,7 @@ pub struct Input {
     #[arg(long, value_name = "N|NAME")]
     column: Option<Column>,
     /// The character between columns, or "tab" [default: found from the first lines]
-    #[arg(long, value_name = "C", requires = "column", value_parser = table::delimiter)]
+    #[arg(long, value_name = "C", requires = "column", value_parser = layout::delimiter)]
     delimiter: Option<u8>,
     /// The encoding of a file with no byte-order mark, such as windows-1252 [default: utf-8]
     #[arg(long, value_name = "NAME", value_parser = text::encoding)]

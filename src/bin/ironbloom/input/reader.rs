@@ -4,6 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::batch::{Batch, Items, Line};
 use super::domains::Domains;
+use super::layout::Layout;
 use super::table::Table;
 use super::tally::{Skip, Tally};
 use super::text::{Ends, Extent, Text, trimmed};
@@ -47,7 +48,7 @@ impl<'a> Reader<'a> {
             refuse_other_formats(text)?;
         }
         if let (Some(column), None) = (&self.input.column, &self.table) {
-            self.table = Table::find(column, self.input.delimiter, text, ends)?;
+            self.table = Layout::find(column, self.input.delimiter, text, ends)?.map(Table::new);
             if self.table.is_none() {
                 return Ok(0);
             }

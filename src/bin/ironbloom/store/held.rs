@@ -50,13 +50,14 @@ impl<'a> Held<'a> {
         }
     }
 
-    /// Adds the items that are not there yet.
+    /// As `BF.INSERT`, or as `CF.INSERTNX`, for only that one tells which items are new.
     pub fn add(&mut self, items: &[&[u8]]) -> Result<Added> {
         match self {
             Self::Memory(shards) => {
-                let adding = Adding { now: now(), repeat: Repeat::Skip, allowance: &Unlimited };
                 let mut refusal = None;
                 let is_new = by_shard(shards, items, |shard, items| {
+                    let repeat = shard.spec().kind.family().pick(Repeat::Usual, Repeat::Skip);
+                    let adding = Adding { now: now(), repeat, allowance: &Unlimited };
                     let outcome = shard.add(items.iter().copied(), &adding);
                     refusal = refusal.or(outcome.refusal);
                     let mut is_new: Vec<_> = outcome.answers.iter().collect();

@@ -1,0 +1,176 @@
+//! Finds the delimiter, the header and the column from the first rows of a CSV file.
+
+use std::str::FromStr;
+
+use anyhow::{Result, bail, ensure};
+
+use super::table::Row;
+use super::text::{Ends, trimmed};
+use crate::terminal::{counted, excerpt};
+
+/// The rows in which a header or a delimiter must show.
+const FIRST_ROWS: usize = 50;
+const DELIMITERS: &[u8] = b",;\t|:";
+
+#[derive(Clone)]
+pub enum Column {
+    /// Counted from 0.
+    Index(usize),
+    Name(String),
+}
+
+impl FromStr for Column {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.parse::<usize>() {
+            Ok(number) => number.checked_sub(1).map(Self::Index).ok_or("columns count from 1"),
+            Err(_) if text.trim().is_empty() => Err("give a number or a name"),
+            Err(_) => Ok(Self::Name(text.trim().to_owned())),
+        }
+    }
+}
+
+pub fn delimiter(text: &str) -> Result<u8, &'static str> {
+    match text.as_bytes() {
+        b"tab" | b"\\t" => Ok(b'\t'),
+        &[byte] if !b"\"\r\n".contains(&byte) => Ok(byte),
+        _ => Err("give one ASCII character other than a quote, or \"tab\""),
+    }
+}
+
+pub struct Layout {
+    pub delimiter: u8,
+    /// The column, from 0.
+    pub index: usize,
+    /// The rows down to the header, and with it.
+    pub headings: usize,
+}
+
+impl Layout {
+    /// None if that takes more text.
+    pub fn find(
+        column: &Column,
+        given: Option<u8>,
+        text: &[u8],
+        ends: Ends,
+    ) -> Result<Option<Self>> {
+        if trimmed(text).is_empty() {
+            return Ok(ends.at_end_of_text.then_some(Self {
+                delimiter: b',',
+                index: 0,
+                headings: 0,
+            }));
+        }
+        // The first line of a file that Excel is to open may name the delimiter.
+        let declared = match text {
+            &[b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..] => Some(delimiter),
+            _ => None,
+        };
+        let given = given.or(declared);
+        let candidates = given.as_ref().map_or(DELIMITERS, std::slice::from_ref);
+        let samples: Vec<_> = candidates.iter().map(|&d| Sample::of(text, d, ends)).collect();
+        let is_last_try = ends.at_end_of_text || samples.iter().any(|s| s.rows.len() == FIRST_ROWS);
+        Ok(match column {
+            Column::Name(name) => by_name(&samples, name, is_last_try)?,
+            &Column::Index(index) => {
+                let fitting = given.filter(|_| samples[0].data().any(|row| row.len() > index));
+                let delimiter = match fitting {
+                    None if is_last_try => Some(likeliest_delimiter(&samples, index)?),
+                    fitting => fitting,
+                };
+                delimiter.map(|delimiter| Self {
+                    delimiter,
+                    index,
+                    headings: declared.iter().count(),
+                })
+            }
+        })
+    }
+}
+
+/// The first rows of a file, as one delimiter cuts them.
+struct Sample {
+    delimiter: u8,
+    rows: Vec<Vec<String>>,
+}
+
+impl Sample {
+    fn of(mut text: &[u8], delimiter: u8, ends: Ends) -> Self {
+        let (mut row, mut rows) = (Row::new(delimiter), Vec::new());
+        while let Ok(Some(extent)) = row.read(text, ends) {
+            rows.push(
+                row.cells().map(|cell| String::from_utf8_lossy(trimmed(cell)).into()).collect(),
+            );
+            text = &text[extent.with_end..];
+            if rows.len() == FIRST_ROWS {
+                break;
+            }
+        }
+        Self { delimiter, rows }
+    }
+
+    fn data(&self) -> impl Iterator<Item = &Vec<String>> {
+        self.rows.iter().filter(|row| row.first().is_some_and(|cell| !cell.starts_with('#')))
+    }
+
+    /// The rows that this delimiter cuts into enough columns. Colons also part URLs and times, so
+    /// they count only in `HASH:count`.
+    fn votes(&self, index: usize) -> usize {
+        let is_hash = |cell: &str| cell.len() >= 16 && cell.bytes().all(|b| b.is_ascii_hexdigit());
+        let rows = self.data().filter(|row| row.len() > index.max(1));
+        rows.filter(|row| self.delimiter != b':' || is_hash(&row[0])).count()
+    }
+
+    /// The first row of `least` columns or more that has the name, and the columns in which it does.
+    fn header(&self, name: &str, least: usize) -> Option<(usize, Vec<usize>)> {
+        let name = name.to_lowercase();
+        let is_name = |cell: &str| cell.trim_start_matches(['#', ' ']).to_lowercase() == name;
+        self.rows.iter().enumerate().find_map(|(number, row)| {
+            let columns: Vec<_> = (0..row.len()).filter(|&index| is_name(&row[index])).collect();
+            (!columns.is_empty() && row.len() >= least).then_some((number, columns))
+        })
+    }
+}
+
+fn likeliest_delimiter(samples: &[Sample], index: usize) -> Result<u8> {
+    let most = samples.iter().map(|sample| sample.votes(index)).max().unwrap_or(0);
+    let best: Vec<_> = samples.iter().filter(|sample| sample.votes(index) == most).collect();
+    match best[..] {
+        // A list of one column, in which a few items have a delimiter of their own.
+        _ if index == 0 && most * 2 < samples[0].data().count().max(1) => Ok(samples[0].delimiter),
+        [only] if most > 0 => Ok(only.delimiter),
+        [first, second, ..] if most > 0 => bail!(
+            "both {:?} and {:?} could part the columns; give --delimiter",
+            char::from(first.delimiter),
+            char::from(second.delimiter)
+        ),
+        _ => bail!("there is no column {}: {}", index + 1, first_row(samples)),
+    }
+}
+
+fn by_name(samples: &[Sample], name: &str, is_last_try: bool) -> Result<Option<Layout>> {
+    let is_given = samples.len() == 1;
+    let widest = |least| {
+        let samples = samples.iter().filter(|sample| is_given || sample.delimiter != b':');
+        let headers = samples.filter_map(|sample| Some((sample, sample.header(name, least)?)));
+        headers.min_by_key(|(sample, (row, _))| std::cmp::Reverse(sample.rows[*row].len()))
+    };
+    // The name alone on a line may be a title above the header.
+    match widest(2).or_else(|| widest(1).filter(|_| is_last_try)) {
+        Some((sample, (row, columns))) => {
+            ensure!(columns.len() == 1, "several columns are named \"{name}\"; give its number");
+            Ok(Some(Layout { delimiter: sample.delimiter, index: columns[0], headings: row + 1 }))
+        }
+        None if is_last_try => bail!("no column is named \"{name}\": {}", first_row(samples)),
+        None => Ok(None),
+    }
+}
+
+/// Describes the first row as the delimiter that finds most in it reads it.
+fn first_row(samples: &[Sample]) -> String {
+    let rows = samples.iter().filter_map(|sample| sample.data().next());
+    let row = rows.max_by_key(|row| row.len()).map_or(&[][..], Vec::as_slice);
+    let cells: Vec<_> = row.iter().take(10).map(|cell| excerpt(cell.as_bytes())).collect();
+    format!("the first row has {} ({})", counted(row.len() as u64, "column"), cells.join(", "))
+}
