@@ -5,20 +5,24 @@
 //! larger count takes one record for each digit, the lowest first. So a small count costs
 //! about as much as a fingerprint, where an entry in a tree costs 48 bytes.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::ops::Range;
 
 use arrayvec::ArrayVec;
+use foldhash::fast::FixedState;
 
 use super::chain::{Grant, Granted};
 use crate::filter::base::error::{Error, Result, validate};
-use crate::filter::base::storage::{Mover, relocate_vec, size_class};
+use crate::filter::base::storage::{Mover, prefetch, relocate_vec, size_class};
 use crate::filter::base::wire::{Reader, Writer, capped_tally};
 
-/// A node of the tree of leaves: eleven keys and vectors, in the allocator's next size.
-const NODE_BYTES: u64 = 384;
-/// A leaf's share of the tree, whose nodes are at least about half full.
-const TREE_BYTES_A_LEAF: u64 = NODE_BYTES / 5;
+/// A leaf's share of the map: 33 bytes a slot, in a map that is 7/16 full when it has just doubled.
+/// Charging that much from the start means that the budget has allowed each doubling beforehand.
+const MAP_BYTES_A_LEAF: u64 = 76;
+/// What the smallest map, of four slots, takes beyond one leaf's share.
+const MAP_BYTES: u64 = 84;
+/// Those of a cuckoo table's leaf, if all its 512 slots have a record of three bytes.
+const MOST_LINES_REQUESTED: usize = 24;
 /// Counts up to 15 take one record, whatever the key's length.
 const LEAST_DIGIT_BITS: u8 = 4;
 /// The 56 bits of the largest count, in the shortest digits and the longest records.
@@ -80,6 +84,8 @@ impl Packing {
     /// The count of `name`, and the bytes that it has or would have.
     #[inline(always)]
     fn find(self, leaf: &[u8], name: u64) -> (u64, Range<usize>) {
+        // The search would otherwise wait for each of its cache lines in turn.
+        leaf.iter().step_by(64).take(MOST_LINES_REQUESTED).for_each(prefetch);
         let width = usize::from(self.record_bytes);
         let (mut start, mut records) = (0, leaf.len() / width);
         while records > 0 {
@@ -108,7 +114,7 @@ impl Packing {
 /// A count for every key, nearly all of them 0.
 #[derive(Clone)]
 pub struct Counts {
-    leaves: BTreeMap<u64, Vec<u8>>,
+    leaves: HashMap<u64, Vec<u8>, FixedState>,
     /// The keys whose count is not 0.
     len: u64,
     leaf_bytes: u64,
@@ -116,7 +122,7 @@ pub struct Counts {
 }
 
 fn leaf_cost(len: usize) -> u64 {
-    if len == 0 { 0 } else { size_class(len as u64) + TREE_BYTES_A_LEAF }
+    if len == 0 { 0 } else { size_class(len as u64) + MAP_BYTES_A_LEAF }
 }
 
 impl Counts {
@@ -126,7 +132,7 @@ impl Counts {
         let record_bytes = (span_bits + tag_bits + LEAST_DIGIT_BITS).div_ceil(8);
         let digit_bits = 8 * record_bytes - span_bits - tag_bits;
         let packing = Packing { span_bits, tag_bits, digit_bits, record_bytes };
-        Self { leaves: BTreeMap::new(), len: 0, leaf_bytes: 0, packing }
+        Self { leaves: HashMap::default(), len: 0, leaf_bytes: 0, packing }
     }
 
     pub fn len(&self) -> u64 {
@@ -140,7 +146,7 @@ impl Counts {
 
     /// It follows from the counts alone, so a filter that kept a limit loads within it.
     pub fn bytes(&self) -> u64 {
-        if self.is_empty() { 0 } else { NODE_BYTES + self.leaf_bytes }
+        if self.is_empty() { 0 } else { MAP_BYTES + self.leaf_bytes }
     }
 
     pub fn get(&self, key: Key) -> u64 {
@@ -173,8 +179,8 @@ impl Counts {
             return Ok(was);
         }
         let (held, len) = (leaf.len(), leaf.len() - place.len() + records.len());
-        let tree = if self.len == 0 { NODE_BYTES } else { 0 };
-        grant.spend((tree + leaf_cost(len)).saturating_sub(leaf_cost(held)))?;
+        let map = if self.len == 0 { MAP_BYTES } else { 0 };
+        grant.spend((map + leaf_cost(len)).saturating_sub(leaf_cost(held)))?;
         self.len = self.len + u64::from(place.is_empty()) - u64::from(records.is_empty());
         self.leaf_bytes = self.leaf_bytes + leaf_cost(len) - leaf_cost(held);
 
@@ -187,10 +193,11 @@ impl Counts {
         leaf.shrink_to(capacity);
         if held == 0 {
             self.leaves.insert(number, fresh);
-        } else if self.len == 0 {
-            self.leaves = BTreeMap::new();
         } else if len == 0 {
             self.leaves.remove(&number);
+            if self.leaves.len() <= self.leaves.capacity() / 4 {
+                self.leaves.shrink_to_fit();
+            }
         }
         Ok(was)
     }
@@ -198,7 +205,9 @@ impl Counts {
     /// The counts that are not 0, in the order of their keys.
     pub fn iter(&self) -> impl Iterator<Item = (Key, u64)> {
         let packing = self.packing;
-        self.leaves.iter().flat_map(move |(&number, leaf)| {
+        let mut leaves = Vec::from_iter(&self.leaves);
+        leaves.sort_unstable_by_key(|&(number, _)| number);
+        leaves.into_iter().flat_map(move |(&number, leaf)| {
             let mut at = 0;
             std::iter::from_fn(move || {
                 let name = (at < leaf.len()).then(|| packing.record(leaf, at).0)?;
@@ -280,6 +289,8 @@ fn leb128(reader: &mut Reader) -> Result<u64> {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeMap;
+
     use super::*;
 
     #[test]

@@ -15,7 +15,7 @@ use crate::filter::kinds::chain::{Layer, Plan, Reading, Shape};
 use crate::filter::kinds::counts::{Counts, Key};
 
 /// The slots whose counts share a leaf. If every entry has copies, a leaf is then about 1.4 KB:
-/// an insert moves half of that, and the leaf's place in the tree adds 5%.
+/// an insert moves half of that, and the leaf's place in the map adds 5%.
 const SLOTS_A_LEAF: u32 = 512;
 
 #[derive(Clone)]
