@@ -80,6 +80,10 @@ impl Allowance for Limits<'_> {
         self.enforce(verdict.and_then(|()| self.check_maxmemory(demand)))
     }
 
+    fn is_replay(&self) -> bool {
+        self.must_obey()
+    }
+
     fn note_growth(&self) {
         metrics::GROWTHS.add(1);
     }

@@ -1,6 +1,8 @@
 //! The native cuckoo filter's room and size, with distinct items and with copies.
 
-use ironbloom::filter::{Error, Filter, Kind, REDISBLOOM_BUCKETS, Removal, Unlimited};
+use ironbloom::filter::{
+    Allowance, Demand, Error, Filter, Kind, REDISBLOOM_BUCKETS, Removal, Unlimited,
+};
 
 use crate::harness::*;
 use crate::model::Modelled;
@@ -168,22 +170,34 @@ fn compaction_of_four_copies_each_shrinks_the_filter_and_keeps_the_counts() {
     assert_eq!(model.filter.hits(0..500_000), 0);
 }
 
+struct Replaying;
+
+impl Allowance for Replaying {
+    fn permit(&self, _: Demand) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn is_replay(&self) -> bool {
+        true
+    }
+}
+
 #[test]
-fn a_compaction_that_would_not_save_memory_changes_nothing() {
-    // With no evictions, the entries of a tiny second table need a stash that is larger than it.
-    let declined = (0..100).filter(|trial| {
+fn a_compaction_that_would_not_save_memory_is_left_to_the_primary_and_changes_nothing() {
+    // With no evictions, the entries of one tiny table leave stashes in the others that outweigh it.
+    let declined = (0..100).map(|trial| trial * 1000).filter(|&first| {
         let mut model = Modelled::new(create(2, spec(cuckoo(1, 1), 0.01, 20, 1)));
-        let first = trial * 100;
-        model.add(first..first + 40);
-        model.delete(first..first + 20);
+        model.add(first..first + 400);
+        model.delete((first..first + 380).step_by(19));
         let (before, bytes) = (model.filter.chunks(), model.filter.bytes());
         let changed = model.filter.compact().unwrap();
-        model.check();
-        assert!(if changed {
-            model.filter.bytes() < bytes
+        if changed {
+            assert!(model.filter.bytes() < bytes);
         } else {
-            model.filter.chunks() == before
-        });
+            assert_eq!(model.filter.chunks(), before);
+            assert_eq!(model.filter.compact_within(&Replaying), Ok(true));
+        }
+        model.check();
         !changed
     });
     assert!((1..100).contains(&declined.count()));

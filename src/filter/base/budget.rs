@@ -26,6 +26,11 @@ pub trait Allowance {
         Ok(())
     }
 
+    /// Whether the step has been taken elsewhere already, and so is not to be judged again.
+    fn is_replay(&self) -> bool {
+        false
+    }
+
     /// Hears that a layer was appended for want of room.
     fn note_growth(&self) {}
 

@@ -23,7 +23,9 @@ pub fn compact(chain: &mut Chain<Table>, budget: &dyn Allowance) -> Result<bool>
     }
     let before: u64 = tables.iter().map(Layer::footprint).sum();
     let after: u64 = (0..draft.kept.len()).map(|index| draft.table(index).footprint()).sum();
-    if draft.kept.len() == tables.len() || (after >= before && chain.state.version != Version::V1) {
+    // Another build may count bytes differently, so a replica leaves this choice to its primary.
+    let is_wanted = after < before || chain.state.version == Version::V1 || budget.is_replay();
+    if draft.kept.len() == tables.len() || !is_wanted {
         return Ok(false);
     }
     if after > before {
