@@ -99,7 +99,8 @@ impl Allowance for Limits<'_> {
     fn discard(&self, garbage: Box<dyn Send>, bytes: u64) {
         if bytes >= WORTH_A_THREAD {
             // If no thread can start, the garbage is dropped here.
-            _ = std::thread::Builder::new().name("ironbloom-free".into()).spawn(|| drop(garbage));
+            let thread = std::thread::Builder::new().spawn(|| drop(garbage));
+            metrics::BACKGROUND_FREES.add(thread.is_ok().into());
         }
     }
 }

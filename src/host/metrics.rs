@@ -30,6 +30,7 @@ static LOOKUPS: Counter = Counter::new();
 static POSITIVES: Counter = Counter::new();
 pub(super) static GROWTHS: Counter = Counter::new();
 pub static REFUSALS: Counter = Counter::new();
+pub(super) static BACKGROUND_FREES: Counter = Counter::new();
 pub static GUARD_HIT: Counter = Counter::new();
 pub static GUARD_ABSENT: Counter = Counter::new();
 pub static GUARD_MAYBE: Counter = Counter::new();
@@ -64,6 +65,7 @@ unsafe extern "C" fn report(info: *mut RedisModuleInfoCtx, _for_crash_report: c_
         (c"guard_absent", GUARD_ABSENT.get()),
         (c"guard_maybe", GUARD_MAYBE.get()),
         (c"guard_unguarded", GUARD_UNGUARDED.get()),
+        (c"background_frees", BACKGROUND_FREES.get()),
     ];
     // SAFETY: the server is building this info, and copies the names.
     unsafe {

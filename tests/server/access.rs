@@ -56,7 +56,7 @@ fn both_names(lines: &[&str]) -> Vec<String> {
     lines.iter().flat_map(|line| [line.to_string(), format!("I{line}")]).collect()
 }
 
-fn user(server: &Server, rules: &str) -> impl FnMut(&str) -> bool + use<> {
+pub fn user(server: &Server, rules: &str) -> impl FnMut(&str) -> bool + use<> {
     let mut client = server.client();
     client.run(&format!("ACL SETUSER someone reset on nopass {rules}"));
     client.run("AUTH someone any");

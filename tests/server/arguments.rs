@@ -24,6 +24,18 @@ fn bad_options_are_named_and_create_nothing() {
         ("BF.RESERVE k 0.01 100 BUCKETSIZE 2", "unknown option"),
         ("BF.INSERT k CAP 10 ITEMS a", "Unknown argument"),
         ("BF.INSERT k ERROR 1e-30 ITEMS a", "the smallest accepted"),
+        ("BF.INSERT k RENEW ITEMS a", "RENEW needs EX"),
+        ("BF.INSERT k NX ITEMS a", "Unknown argument"),
+        ("BF.RESERVE k 0.01 100 EX 5 RENEW", "unknown option 'RENEW'"),
+        ("BF.PADD k LINES NX a", "unknown option 'NX'"),
+        ("BF.PADD k LINES STRICT a", "unknown option 'STRICT'"),
+        ("BF.PADD k LINES CAPACITY 0 a", "Bad capacity"),
+        ("BF.PADD k LINES REFRESH a", "REFRESH needs WINDOW"),
+        ("BF.PEXISTS k LINES EX 5 a", "unknown option 'EX'"),
+        ("BF.PEXISTS k LINES REPLY TEXT a", "REPLY must be COUNT, BITS, DIGITS or ITEMS"),
+        ("CF.PADD k LINES WINDOW 5 a", "unknown option 'WINDOW'"),
+        ("CF.PEXISTS k LINES AT 5 a", "unknown option 'AT'"),
+        ("ICF.INSERT k CAPACITY 5", "wrong number of arguments for 'icf.insert'"),
         ("BF.INITBYDIM k 0 3", "bits must be"),
         ("BF.INITBYDIM k 100 256", "hashes must be"),
         ("CF.RESERVE k 100 ERROR 1e-13", "the smallest accepted is 1e-12"),
@@ -112,6 +124,8 @@ fn every_command_refuses_a_key_of_another_type() {
         "INSERT # ITEMS a",
         "EXISTS # a",
         "MEXISTS # a",
+        "PADD # LINES a",
+        "PEXISTS # LINES a",
         "COUNT # a",
         "DEL # a",
         "CLEAR #",
@@ -121,14 +135,7 @@ fn every_command_refuses_a_key_of_another_type() {
         "SCANDUMP # 0",
         "LOADCHUNK # 1 x",
     ];
-    let bloom = [
-        "RESERVE # 0.1 9",
-        "INITBYDIM # 9 1",
-        "MADD # a",
-        "PADD # LINES a",
-        "PEXISTS # LINES a",
-        "CARD #",
-    ];
+    let bloom = ["RESERVE # 0.1 9", "INITBYDIM # 9 1", "MADD # a", "CARD #"];
     let cuckoo = ["RESERVE # 9", "ADDNX # a", "INSERTNX # ITEMS a", "MDEL # a", "COMPACT #"];
     for (family, own) in [("BF", &bloom[..]), ("CF", &cuckoo[..])] {
         for key in ["list", family].into_iter().chain(has_arrays.then_some("array")) {
@@ -137,9 +144,15 @@ fn every_command_refuses_a_key_of_another_type() {
             }
         }
     }
-    ["BF.GUARD list a", "BF.GUARD CF a list", "BF.MERGE list CF", "BF.MERGE CF list"]
-        .iter()
-        .for_each(|line| client.refuses(line, "WRONGTYPE"));
+    [
+        "BF.TRUST list YES",
+        "BF.GUARD list a",
+        "BF.GUARD CF a list",
+        "BF.MERGE list CF",
+        "BF.MERGE CF list",
+    ]
+    .iter()
+    .for_each(|line| client.refuses(line, "WRONGTYPE"));
     assert_eq!(client.digest_of_all(), before);
 }
 

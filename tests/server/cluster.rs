@@ -11,55 +11,14 @@ impl Cluster {
     fn connect(&self) -> ClusterConnection {
         ClusterClient::new([("127.0.0.1", self.nodes[0].port)]).unwrap().get_connection().unwrap()
     }
-
-    /// A node that takes a slot before it has heard of the last move claims it
-    /// with too low an epoch, and then loses it to the old owner's gossip.
-    fn wait_for_one_epoch(&self) {
-        let epoch = |node: &Server| {
-            node.client().get::<redis::InfoDict>("CLUSTER INFO").get("cluster_current_epoch")
-        };
-        wait_until("the nodes agree on the epoch", || {
-            let [first, second, third]: [u64; 3] =
-                self.nodes.each_ref().map(|node| epoch(node).unwrap());
-            first == second && second == third
-        });
-    }
-
-    /// As `redis-cli --cluster reshard` does.
-    fn migrate_keys(&self, slot: i64, from: usize, to: usize) {
-        let (mut source, mut target) = (self.nodes[from].client(), self.nodes[to].client());
-        target.run(&format!("CLUSTER SETSLOT {slot} IMPORTING {}", self.ids[from]));
-        source.run(&format!("CLUSTER SETSLOT {slot} MIGRATING {}", self.ids[to]));
-        while let Some(key) =
-            source.get::<Vec<String>>(&format!("CLUSTER GETKEYSINSLOT {slot} 1")).pop()
-        {
-            source.run(&format!("MIGRATE 127.0.0.1 {} {key} 0 60000", self.nodes[to].port));
-        }
-        for node in [to, from, 3 - from - to] {
-            self.nodes[node].client().run(&format!("CLUSTER SETSLOT {slot} NODE {}", self.ids[to]));
-        }
-    }
-
-    fn migrate_slot(&self, slot: i64, from: usize, to: usize) {
-        // The importing node's own settings must play no part.
-        self.nodes[to].client().run("CONFIG SET bf.bf-expansion-factor 9 bf.cf-bucket-size 1");
-        let mut source = self.nodes[from].client();
-        source.run(&format!("CLUSTER MIGRATESLOTS SLOTSRANGE {slot} {slot} NODE {}", self.ids[to]));
-        for node in &self.nodes {
-            let mut client = node.client();
-            let owns = |line: &str| {
-                line.starts_with(&self.ids[to])
-                    && line.split(' ').skip(8).any(|range| range == slot.to_string())
-            };
-            wait_until("the slot has moved", || {
-                client.get::<String>("CLUSTER NODES").lines().any(owns)
-            });
-        }
-    }
 }
 
 fn keeps_every_item(migrate: fn(&Cluster, i64, usize, usize)) {
     let cluster = Cluster::start();
+    // The importing nodes' own settings must play no part.
+    for node in &cluster.nodes[1..] {
+        node.client().run("CONFIG SET bf.bf-expansion-factor 9 bf.cf-bucket-size 1");
+    }
     // This tag falls in a slot of node 0.
     let mut first = cluster.nodes[0].client();
     let (slot, key) =
@@ -98,6 +57,18 @@ fn keeps_every_item(migrate: fn(&Cluster, i64, usize, usize)) {
     for line in ["BF.GUARD {b}bloom a elsewhere", "BF.MERGE {b}new elsewhere"] {
         last.refuses(line, "CROSSSLOT");
     }
+    for line in [
+        "IBF.ADD {b}bloom a",
+        "BF.TRUST {b}bloom YES",
+        "BF.RESERVE {b}new 0.01 9 NX",
+        "BF.PADD {b}new LINES TRIM EX 900 RENEW a",
+        "BF.PEXISTS {b}window LINES STRICT AT 5 REPLY DIGITS a",
+        "CF.PADD {b}cuckoo LINES NX a",
+        "ICF.PEXISTS {b}cuckoo LINES a",
+    ] {
+        first.refuses(line, "MOVED");
+        last.run(line);
+    }
     last.run("SET {b}row cached");
     assert_eq!(last.get::<[String; 2]>("BF.GUARD {b}bloom a {b}row"), ["hit", "cached"]);
 }
@@ -108,10 +79,38 @@ fn resharding_key_by_key_keeps_every_item() {
 }
 
 #[test]
-fn migrating_whole_slots_keeps_every_item_on_valkey() {
-    let server = Server::with("cluster-enabled yes");
-    if !server.client().is_valkey() {
-        return server.client().refuses("CLUSTER MIGRATESLOTS", "unknown subcommand");
+fn moving_slots_in_the_servers_best_way_keeps_every_item() {
+    keeps_every_item(Cluster::move_slot);
+}
+
+/// An import logs a refusal, reports success, and lets the source drop the key.
+#[test]
+fn an_importing_node_takes_what_its_limits_would_refuse() {
+    for settings in
+        ["maxmemory 40mb maxmemory-policy volatile-lru", "maxmemory 40mb", "bf.bf-max-size 1kb"]
+    {
+        let cluster = Cluster::start();
+        let (mut source, mut target) = (cluster.nodes[0].client(), cluster.nodes[1].client());
+        if !cluster.moves_whole_slots() {
+            return target.refuses("CLUSTER MIGRATION IMPORT 0 0", "unknown subcommand");
+        }
+        let (slot, all) = (source.int("CLUSTER KEYSLOT {b}"), items("item", 0..3000));
+        for (key, capacity) in [("{b}large", 16_000_000), ("{b}small", 3000)] {
+            BLOOM.create(&mut source, key, capacity);
+            BLOOM.add(&mut source, key, &all);
+        }
+        let payload: Vec<u8> = source.get("DUMP {b}small");
+        target.run(&format!("CONFIG SET {settings}"));
+        // The snapshot then lasts long enough for writes to follow it.
+        source.run("CONFIG SET rdb-key-save-delay 200000");
+        cluster.begin_moving_whole_slot(slot, 0, 1);
+        wait_until("the snapshot begins", || source.info::<u64>("total_forks") > 0);
+        source.run("COPY {b}small {b}copied");
+        source.with::<()>("RESTORE {b}restored 0", &payload);
+        cluster.wait_for_owner(slot, 1);
+        for key in ["{b}large", "{b}small", "{b}copied", "{b}restored"] {
+            BLOOM.assert_holds(&mut target, key, &all);
+        }
+        target.refuses("COPY {b}large {b}another", "failed to copy");
     }
-    keeps_every_item(Cluster::migrate_slot);
 }

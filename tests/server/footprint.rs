@@ -1,7 +1,5 @@
 //! How much memory filters take, by the server's own count.
 
-use std::fs;
-
 use crate::harness::*;
 
 /// Nothing but data then moves `used_memory`.
@@ -124,11 +122,7 @@ fn memory_usage_is_true_and_memory_comes_back() {
 #[cfg(target_os = "linux")]
 #[test]
 fn saving_and_loading_a_gibibyte_needs_no_second_copy() {
-    let peak = |server: &Server| {
-        let status = fs::read_to_string(format!("/proc/{}/status", server.process_id())).unwrap();
-        let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
-        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0
-    };
+    let peak = |server: &Server| server.memory("VmHWM") as f64;
     let mut server = Server::start();
     let mut client = server.client();
     client.run("BF.RESERVE k 0.01 800000000");

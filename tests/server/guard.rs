@@ -68,3 +68,105 @@ fn a_filter_that_may_lack_rows_fails_open() {
     client.run("DEBUG RELOAD");
     check(&mut client);
 }
+
+#[test]
+fn a_refusal_ends_the_trust_here_on_the_replica_and_after_a_restart() {
+    let (mut primary, replica) = (Server::with(AOF), Server::start());
+    let (mut client, mut reader) = (primary.client(), replica.client());
+    reader.follow(&primary);
+    client.run("CONFIG SET bf.bf-max-size 8kb");
+    let mut keys = Vec::new();
+    for kind in KINDS.into_iter().filter(|kind| kind.grows()) {
+        for (expansion, add) in
+            [(0, "INSERT # ITEMS"), (2, "INSERT # ITEMS"), (0, "PADD # WIDTH 8")]
+        {
+            let key = format!("{}:{}", kind.name, keys.len());
+            client.run(&kind.reserve_with(&key, 100, &format!("EXPANSION {expansion}")));
+            client.run(&format!("BF.TRUST {key} YES"));
+            assert_eq!(verdict(&mut client, &format!("{key} never")), "absent");
+            let line = format!("{}.{}", kind.family, add.replace('#', &key));
+            if add.starts_with("PADD") {
+                client.refuses_with(&line, records(0..20_000), "full");
+            } else {
+                client.raw(&line, items("item", 0..20_000));
+            }
+            keys.push(key);
+        }
+    }
+    client.run("BF.RESERVE single 0.01 1 NONSCALING");
+    client.run("BF.ADD single a");
+    client.refuses("BF.ADD single b", "full");
+    keys.push("single".to_owned());
+    client.await_replica(&mut reader);
+    let check = |client: &mut Client| {
+        for key in &keys {
+            assert_eq!(verdict(client, &format!("{key} b")), "unguarded", "{key}");
+        }
+    };
+    check(&mut client);
+    check(&mut reader);
+    check(&mut primary.restart());
+}
+
+#[test]
+fn trust_can_be_given_and_taken_and_lasts() {
+    let (mut primary, replica) =
+        (Server::with(&format!("{AOF}\naof-use-rdb-preamble no")), Server::start());
+    let (mut client, mut reader) = (primary.client(), replica.client());
+    let samples = Sample::create_all(&mut client);
+    for (answer, expected) in [("no", "unguarded"), ("yes", "absent"), ("NO", "unguarded")] {
+        reader.follow(&primary);
+        samples.iter().for_each(|sample| client.run(&format!("BF.TRUST {} {answer}", sample.key)));
+        let check = |client: &mut Client| {
+            for sample in &samples {
+                assert_eq!(
+                    verdict(client, &format!("{} never", sample.key)),
+                    expected,
+                    "{}",
+                    sample.key
+                );
+                sample.assert_whole(client);
+            }
+        };
+        client.await_replica(&mut reader);
+        check(&mut reader);
+        client.run("DEBUG RELOAD");
+        check(&mut client);
+        client.rewrite_aof();
+        client = primary.restart();
+        check(&mut client);
+    }
+    // Without trust to keep, RedisBloom can read the filter again.
+    assert_eq!(client.get::<String>("TYPE redis-bloom:grown"), "MBbloom--");
+    client.refuses("BF.TRUST missing YES", "not found");
+    client.refuses("BF.TRUST bloom:light maybe", "must be YES or NO");
+}
+
+#[test]
+fn a_former_primary_does_not_vouch_for_a_filter_of_redisblooms_type() {
+    let (old, new) = (Server::start(), Server::start());
+    let (mut client, mut successor) = (old.client(), new.client());
+    successor.follow(&old);
+    client.run("BF.RESERVE k 0.01 1 NONSCALING FORMAT REDISBLOOM");
+    client.await_replica(&mut successor);
+    successor.run("REPLICAOF NO ONE");
+    client.follow(&new);
+    successor.refuses("BF.MADD k a b", "full");
+    successor.await_replica(&mut client);
+    assert_eq!(successor.info::<u64>("sync_partial_ok"), 1);
+    assert_eq!(verdict(&mut client, "k b"), "unguarded");
+}
+
+#[test]
+fn info_counts_each_verdict() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.run("BF.RESERVE k 0.01 100");
+    client.run("BF.ADD k a");
+    client.run("SET row cached");
+    for (times, arguments) in [(1, "k a row"), (2, "k b"), (3, "k a"), (4, "missing a")] {
+        (0..times).for_each(|_| client.run(&format!("BF.GUARD {arguments}")));
+    }
+    let count = |verdict| client.info::<u64>(&format!("bf_guard_{verdict}"));
+    assert_eq!(["hit", "absent", "maybe", "unguarded"].map(count), [1, 2, 3, 4]);
+}

@@ -1,6 +1,7 @@
 //! Filters behave as native types do: copies, digests, transactions, events, INFO and defrag.
 
 use std::collections::HashSet;
+use std::io::Write;
 
 use crate::harness::*;
 
@@ -79,10 +80,10 @@ fn writes_publish_their_events() {
     subscriber.ask("SUBSCRIBE __keyspace@0__:k");
     client.with::<()>("BF.LOADCHUNK k", chunk);
     let lines = "DEL k, BF.MERGE k source, DEL k, BF.INSERT k COUNTING EX 99 ITEMS a b, BF.DEL k a, BF.CLEAR k, BF.PADD k LINES a, \
-        DEL k, CF.RESERVE k 10, CF.ADD k a, CF.DEL k a, CF.COMPACT k, CF.ADDNX k a, CF.CLEAR k";
+        BF.TRUST k YES, DEL k, CF.RESERVE k 10, CF.ADD k a, CF.DEL k a, CF.COMPACT k, CF.ADDNX k a, CF.CLEAR k";
     lines.split(", ").for_each(|line| client.run(line));
     let events = "bloom.loadchunk del bloom.merge del bloom.reserve expire bloom.add bloom.del bloom.clear bloom.add \
-        del cuckoo.reserve cuckoo.add cuckoo.del cuckoo.compact cuckoo.add cuckoo.clear";
+        bloom.trust del cuckoo.reserve cuckoo.add cuckoo.del cuckoo.compact cuckoo.add cuckoo.clear";
     for event in events.split(' ') {
         assert_eq!(subscriber.next_reply().lines().last(), Some(event));
     }
@@ -107,9 +108,12 @@ fn info_counts_what_happened() {
 fn active_defrag_moves_filters_unharmed() {
     let server = Server::start();
     let mut client = server.client();
-    // Builds on the system's jemalloc cannot defragment. Valkey's, in CI, can.
     if let Err(refusal) = client.attempt::<()>("CONFIG SET activedefrag", "yes") {
-        return assert!(refusal.contains("Jemalloc") || refusal.contains("jemalloc"), "{refusal}");
+        // Builds on the system's jemalloc cannot defragment. Valkey's, which CI runs, must.
+        assert!(refusal.to_lowercase().contains("jemalloc") && !client.is_valkey(), "{refusal}");
+        let warning = "\nwarning: active defragmentation is NOT tested: this server lacks it\n";
+        // The test harness hides what the printing macros write.
+        return std::io::stderr().write_all(warning.as_bytes()).unwrap();
     }
     client.run("CONFIG SET activedefrag no");
     let samples = Sample::create_all(&mut client);

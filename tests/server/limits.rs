@@ -138,3 +138,118 @@ fn cuckoo_expansions_stop_at_their_setting() {
         assert_eq!(client.field::<i64>(&format!("CF.INFO {}", kind.name), "Number of filters"), 3);
     }
 }
+
+#[test]
+fn a_cuckoo_filters_copies_count_against_the_limit() {
+    let server = Server::with("bf.bf-max-size 1mb");
+    let mut client = server.client();
+    client.run("CF.RESERVE k 400000");
+    let refusals = (0..40)
+        .filter(|_| client.attempt::<i64>("CF.PADD k WIDTH 8", records(0..100_000)).is_err())
+        .count();
+    assert!(refusals > 0 && client.field::<u64>("CF.STATS k", "bytes") <= 1 << 20);
+    let payload: Vec<u8> = client.get("DUMP k");
+    client.with::<()>("RESTORE copy 0", payload);
+}
+
+#[test]
+fn no_kind_passes_even_the_smallest_limit() {
+    let server = Server::start();
+    let mut client = server.client();
+    for kind in KINDS.into_iter().filter(|kind| kind.grows()) {
+        client.run("CONFIG SET bf.bf-max-size 1gb");
+        kind.create(&mut client, kind.name, 100_000);
+        let bytes = |client: &mut Client| {
+            client.field::<u64>(&format!("{}.STATS {}", kind.family, kind.name), "bytes")
+        };
+        let most = bytes(&mut client).max(1024);
+        client.run("CONFIG SET bf.bf-max-size 1kb");
+        client.raw(&kind.insert(kind.name), items("item", 0..900));
+        assert!(bytes(&mut client) <= most, "{kind:?}");
+        client.run("CONFIG SET bf.bf-max-size 1gb");
+        kind.add(&mut client, kind.name, items("item", 0..900));
+        client.run("CONFIG SET bf.bf-max-size 1kb");
+        client.refuses(&format!("COPY {} copy", kind.name), "failed to copy");
+    }
+}
+
+#[test]
+fn a_writable_replica_limits_its_own_clients_and_obeys_its_primary() {
+    let (primary, replica) =
+        (Server::start(), Server::with("replica-read-only no\nbf.bf-max-size 1kb"));
+    let (mut writer, mut local) = (primary.client(), replica.client());
+    local.follow(&primary);
+    writer.add_records("k", 0..5000);
+    let payload: Vec<u8> = writer.get("DUMP k");
+    writer.run("COPY k copied");
+    writer.with::<()>("RESTORE restored 0", &payload);
+    writer.run("EVAL redis.call('COPY',KEYS[1],'one');redis.call('COPY',KEYS[1],'two') 1 k");
+    writer.run("CONFIG SET repl-ping-replica-period 3600");
+    writer.await_replica(&mut local);
+    assert_eq!(local.digest_of_all(), writer.digest_of_all());
+    local.refuses("COPY k own", "failed to copy");
+    local.refuses_with("RESTORE own 0", &payload, "Bad data format");
+}
+
+#[test]
+fn a_payload_does_not_count_against_the_filter_in_it() {
+    let (source, target) = (Server::start(), Server::with("maxmemory 50mb"));
+    let mut client = source.client();
+    client.run("CONFIG SET rdbcompression no");
+    client.run("BF.RESERVE k 0.01 19000000");
+    client.add_records("k", 0..3000);
+    assert!(client.bloom_info("k", "SIZE") > 25_000_000);
+    client.run(&format!("MIGRATE 127.0.0.1 {} k 0 60000 COPY", target.port));
+    assert_eq!(target.client().count_records("k", 0..3000), 3000);
+    // A payload that is small, since its zeros are compressed, gets no such allowance.
+    client.run("CONFIG SET rdbcompression yes");
+    client.run("BF.RESERVE larger 0.01 25000000");
+    client.add_records("larger", 0..3000);
+    let payload: Vec<u8> = client.get("DUMP larger");
+    target.client().refuses_with("RESTORE larger 0", payload, "Bad data format");
+}
+
+#[test]
+fn clearing_a_filter_whose_header_claims_a_vast_capacity_is_refused() {
+    let server = Server::with("maxmemory 50mb\nmaxmemory-policy allkeys-lru");
+    let mut client = server.client();
+    client.run("BF.INSERT small FORMAT REDISBLOOM ITEMS a");
+    let mut chunks = client.scan_dump("BF", "small");
+    chunks[0].1[64..72].copy_from_slice(&1_000_000_000u64.to_le_bytes());
+    client.load_chunks("BF", "k", &chunks);
+    client.refuses("BF.CLEAR k", "half of maxmemory");
+    assert_eq!([client.int("BF.EXISTS k a"), client.info("evicted_keys")], [1, 0]);
+    assert!(client.info::<u64>("used_memory_peak") < 8 << 20);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_layer_that_the_system_cannot_supply_leaves_the_address_space_free() {
+    let server = Launch::ironbloom().through("prlimit --as=4294967296").start();
+    let mut client = server.client();
+    let before = server.memory("VmSize");
+    for kind in [COUNTING, CUCKOO] {
+        let capacity = if kind.family == "BF" { 30_000 } else { 120_000 };
+        client.run(&kind.reserve_with("k", capacity, "EXPANSION 32768"));
+        let add = format!("{}.PADD k WIDTH 8", kind.family);
+        client.refuses_with(&add, records(0..2 * capacity), "out of memory");
+        assert!(server.memory("VmSize") < before + (1 << 30), "{kind:?}");
+        client.run("FLUSHALL");
+    }
+}
+
+#[test]
+fn large_things_are_freed_off_the_main_thread_and_come_back() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.run("BF.RESERVE window 0.01 40000000 WINDOW 1000");
+    client.with::<()>("BF.PADD window WIDTH 8 AT 1000", records(0..2_000_000));
+    client.run("BF.RESERVE plain 0.01 10000000");
+    client.add_records("plain", 0..3000);
+    assert!(client.info::<u64>("bf_bytes") > 16 << 20);
+    client.run("BF.ADD window later");
+    client.run("BF.CLEAR plain");
+    let kept = client.bloom_info("window", "SIZE") as u64;
+    wait_until("the memory is back", || client.info::<u64>("bf_bytes") < kept + 100_000);
+    assert_eq!(client.info::<u64>("bf_background_frees"), 2);
+}

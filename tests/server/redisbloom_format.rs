@@ -63,7 +63,7 @@ impl Recorded {
     }
 }
 
-fn assert_all_same(client: &mut Client) {
+pub fn assert_all_same(client: &mut Client) {
     let filters = Recorded::all("filters.jsonl");
     assert_eq!((filters.len(), client.int("DBSIZE")), (6, 6));
     filters.iter().for_each(|filter| filter.assert_same(client));
@@ -94,17 +94,18 @@ fn a_rewritten_aof_opens() {
     assert_all_same(&mut replaying(&fixture("redisbloom/appendonly.aof"), CONTRARY).client());
 }
 
+pub fn load_recorded_chunks(client: &mut Client) {
+    for filter in Recorded::all("filters.jsonl") {
+        let chunks = recorded_chunks(&filter.0["scandump"]);
+        client.load_chunks(filter.kind().family, filter.key(), &chunks);
+    }
+}
+
 #[test]
 fn scandump_chunks_load() {
     let server = Server::start();
     let mut client = server.client();
-    for filter in Recorded::all("filters.jsonl") {
-        client.load_chunks(
-            filter.kind().family,
-            filter.key(),
-            &recorded_chunks(&filter.0["scandump"]),
-        );
-    }
+    load_recorded_chunks(&mut client);
     assert_all_same(&mut client);
 }
 

@@ -15,9 +15,18 @@ pub fn write_in_every_way(client: &mut Client, samples: &[Sample]) {
         if kind.family == "CF" {
             client.run(&format!("CF.COMPACT {key}"));
             client.run(&format!("CF.ADDNX {key} once"));
+            client.with::<()>(&format!("CF.PADD {key} WIDTH 8"), records(0..50));
+            client.with::<()>(&format!("CF.PADD {key} WIDTH 8 NX"), records(0..55));
             client.with::<()>(&format!("CF.INSERTNX {key} ITEMS"), items("later", 0..300));
         } else {
             client.add_records(key, 0..500);
+            client.add_records(key, 0..505);
+        }
+        client
+            .with::<()>(&format!("{}.PADD {key} LINES TRIM REPLY DIGITS", kind.family), " a\rb \n");
+        client.run(&format!("BF.TRUST {key} NO"));
+        if key.ends_with("grown") {
+            client.run(&format!("BF.TRUST {key} YES"));
         }
         let chunks = client.scan_dump(kind.family, key);
         client.load_chunks(kind.family, &format!("{key}:loaded"), &chunks);
@@ -43,6 +52,9 @@ pub fn write_in_every_way(client: &mut Client, samples: &[Sample]) {
         client.raw(&format!("CF.INSERT {format}:cf-full ITEMS"), (items("item", 0..90), "item:0"));
     }
     client.run("BF.INSERT timed EX 5000 SEED s ITEMS a");
+    client.run("BF.INSERT timed EX 6000 RENEW ITEMS a");
+    client.run("BF.PADD packed:window LINES WINDOW 4000000000 ERROR 0.001 EX 5000 RENEW a");
+    client.run("CF.RESERVE once 100 NX");
     client.run("BF.MERGE merged native:bf");
     client.run("EVAL redis.call('BF.ADD',KEYS[1],'x') 1 scripted");
     // A replica has no limit, so it would take more than the primary did.
@@ -126,6 +138,8 @@ fn a_write_that_changes_nothing_is_invisible() {
     }
     client.refuses("BF.ADD full b", "full");
     for line in [
+        "BF.TRUST empty YES",
+        "BF.RESERVE empty 0.01 100 NX",
         "BF.CLEAR empty",
         "CF.CLEAR cf-empty",
         "CF.COMPACT cuckoo:grown",
@@ -170,7 +184,12 @@ fn a_write_that_changes_something_aborts_watchers_and_invalidates_caches() {
     }
 
     client.run("BF.ADD source a");
-    for line in ["BF.MERGE k source", "BF.PADD k LINES b"] {
+    for line in [
+        "BF.MERGE k source",
+        "BF.PADD k LINES b",
+        "BF.TRUST k YES",
+        "BF.INSERT k EX 900 RENEW ITEMS b",
+    ] {
         assert_signals(&mut client, line, &[]);
     }
     client.run("DEL k");
@@ -178,4 +197,32 @@ fn a_write_that_changes_something_aborts_watchers_and_invalidates_caches() {
     CUCKOO.add(&mut client, "k", &many);
     client.with::<()>("CF.MDEL k", &many);
     assert_signals(&mut client, "CF.COMPACT k", &[]);
+}
+
+#[test]
+fn a_batch_that_changes_little_is_sent_as_just_those_items() {
+    let mut server = Server::with(AOF);
+    let mut client = server.client();
+    let (lines, arguments) = (items("line", 0..20_000).join("\n"), items("item", 0..2000));
+    for (create, add) in
+        [("BF.RESERVE k 1e-9 9", "BF.PADD k"), ("CF.RESERVE k 99999 ERROR 1e-9", "CF.PADD k NX")]
+    {
+        client.run("DEL k");
+        client.run(create);
+        let insert = if add.starts_with("BF") { "BF.MADD k" } else { "CF.INSERTNX k ITEMS" };
+        client.with::<()>(&format!("{add} WIDTH 8"), records(0..20_000));
+        client.with::<()>(&format!("{add} LINES"), &lines);
+        client.with::<()>(insert, &arguments);
+        let before = server.propagated_bytes().len();
+        assert_eq!(client.with::<i64>(&format!("{add} WIDTH 8"), records(0..20_001)), 1);
+        // Each of these is another item if it comes first or last.
+        let awkward = format!("{lines}\n\u{feff}marked\nends in a return\r\r\nlast\r");
+        assert_eq!(client.with::<i64>(&format!("{add} LINES"), awkward), 3);
+        assert_eq!(client.with::<i64>(&format!("{add} LINES TRIM"), format!("{lines}\r new ")), 1);
+        client.with::<()>(insert, (&arguments, "one more"));
+        assert!(server.propagated_bytes().len() - before < 600);
+        let expected = client.digest("k");
+        client = server.restart();
+        assert_eq!(client.digest("k"), expected);
+    }
 }

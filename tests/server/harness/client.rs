@@ -7,7 +7,14 @@ use redis::{Connection, FromRedisValue, RedisResult, ToRedisArgs, Value};
 
 pub type Chunks = Vec<(u64, Vec<u8>)>;
 
-pub struct Client(pub Connection);
+pub struct Client(pub Connection, Names);
+
+/// The names under which a client sends what is typed as `BF.*` and `CF.*`.
+#[derive(Clone, Copy, PartialEq)]
+enum Names {
+    First,
+    Second,
+}
 
 /// A command of the words in `line`, then `more`, which may be any bytes.
 pub fn command(line: &str, more: impl ToRedisArgs) -> redis::Cmd {
@@ -20,7 +27,23 @@ const NOTHING: Option<&str> = None;
 
 impl Client {
     pub fn connect(port: u16) -> Self {
-        Self(redis::Client::open(("127.0.0.1", port)).unwrap().get_connection().unwrap())
+        Self(
+            redis::Client::open(("127.0.0.1", port)).unwrap().get_connection().unwrap(),
+            Names::First,
+        )
+    }
+
+    /// Makes this the client of a server that coexists, so that any test's steps can run there.
+    pub fn by_second_names(self) -> Self {
+        Self(self.0, Names::Second)
+    }
+
+    fn command(&self, line: &str, more: impl ToRedisArgs) -> redis::Cmd {
+        if self.1 == Names::First {
+            return command(line, more);
+        }
+        let renamed = format!(" {line}").replace(" BF.", " IBF.").replace(" CF.", " ICF.");
+        command(&renamed.replace("'BF.", "'IBF.").replace(" bf.", " ironbloom."), more)
     }
 
     /// The reply, or the text of the first error in it.
@@ -29,7 +52,7 @@ impl Client {
         line: &str,
         more: impl ToRedisArgs,
     ) -> Result<T, String> {
-        let reply: RedisResult<T> = command(line, more).query(&mut self.0);
+        let reply: RedisResult<T> = self.command(line, more).query(&mut self.0);
         reply.map_err(|error| match (error.code(), error.detail()) {
             (Some(code), detail) => format!("{code} {}", detail.unwrap_or_default()),
             _ => panic!("{line}: {error}"),
@@ -38,7 +61,8 @@ impl Client {
 
     /// The reply as it is, errors included.
     pub fn raw(&mut self, line: &str, more: impl ToRedisArgs) -> Value {
-        redis::ConnectionLike::req_command(&mut self.0, &command(line, more)).unwrap()
+        let command = self.command(line, more);
+        redis::ConnectionLike::req_command(&mut self.0, &command).unwrap()
     }
 
     #[track_caller]

@@ -49,6 +49,12 @@ impl Kind {
         self.reserve_with(key, capacity, "EXPANSION 2")
     }
 
+    /// Creates an empty filter of this kind.
+    #[track_caller]
+    pub fn create(self, client: &mut Client, key: &str, capacity: u64) {
+        client.run(&self.reserve(key, capacity));
+    }
+
     /// The command that adds the items which follow it.
     pub fn insert(self, key: &str) -> String {
         format!("{}.INSERT {key} ITEMS", self.family)

@@ -5,6 +5,8 @@ mod client;
 mod cluster;
 mod kinds;
 mod server;
+#[expect(dead_code, reason = "it is here to be linted; the tests build it on its own")]
+mod stand_in;
 mod wire;
 
 use std::ops::Range;

@@ -175,6 +175,14 @@ impl Server {
         Client::connect(self.port)
     }
 
+    /// One of the sizes that Linux gives for the process, in bytes.
+    #[cfg(target_os = "linux")]
+    pub fn memory(&self, field: &str) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.process_id())).unwrap();
+        let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() * 1024
+    }
+
     pub fn process_id(&self) -> u32 {
         self.process.as_ref().unwrap().id()
     }
