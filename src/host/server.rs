@@ -64,7 +64,7 @@ pub(super) fn request_bytes() -> u64 {
     String::from_utf8_lossy(&clients)
         .split_ascii_whitespace()
         .filter_map(|field| field.split_once('='))
-        .filter(|(name, _)| matches!(*name, "qbuf" | "argv-mem" | "multi-mem"))
+        .filter(|(name, _)| matches!(*name, "qbuf" | "qbuf-free" | "argv-mem" | "multi-mem"))
         .filter_map(|(_, bytes)| bytes.parse::<u64>().ok())
         .sum()
 }

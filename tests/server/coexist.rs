@@ -178,7 +178,7 @@ fn a_cluster_that_coexists_reshards() {
         kind.create(&mut source, &format!("{{b}}{}", kind.name), 100);
         kind.add(&mut source, &format!("{{b}}{}", kind.name), &all);
     }
-    cluster.move_slot(slot, 0, 1);
+    cluster.migrate_keys(slot, 0, 1);
     source.refuses("BF.EXISTS {b}bloom a", "MOVED");
     let mut target = cluster.nodes[1].client().by_second_names();
     KINDS

@@ -143,13 +143,17 @@ fn cuckoo_expansions_stop_at_their_setting() {
 fn a_cuckoo_filters_copies_count_against_the_limit() {
     let server = Server::with("bf.bf-max-size 1mb");
     let mut client = server.client();
-    client.run("CF.RESERVE k 400000");
-    let refusals = (0..40)
-        .filter(|_| client.attempt::<i64>("CF.PADD k WIDTH 8", records(0..100_000)).is_err())
-        .count();
-    assert!(refusals > 0 && client.field::<u64>("CF.STATS k", "bytes") <= 1 << 20);
-    let payload: Vec<u8> = client.get("DUMP k");
-    client.with::<()>("RESTORE copy 0", payload);
+    for create in [Kind::create_as_version_1, Kind::create] {
+        client.run("FLUSHALL");
+        create(CUCKOO, &mut client, "k", 400_000);
+        let round = |round: u64| records(round / 6 * 100_000..(round / 6 + 1) * 100_000);
+        let refusal =
+            (0..60).find_map(|n| client.attempt::<i64>("CF.PADD k WIDTH 8", round(n)).err());
+        assert!(refusal.unwrap().contains("bf-max-size"));
+        assert!(client.field::<u64>("CF.STATS k", "bytes") <= 1 << 20);
+        let payload: Vec<u8> = client.get("DUMP k");
+        client.with::<()>("RESTORE copy 0", payload);
+    }
 }
 
 #[test]
@@ -193,8 +197,11 @@ fn a_writable_replica_limits_its_own_clients_and_obeys_its_primary() {
 
 #[test]
 fn a_payload_does_not_count_against_the_filter_in_it() {
-    let (source, target) = (Server::start(), Server::with("maxmemory 50mb"));
+    let (source, target) = (Server::start(), Server::start());
     let mut client = source.client();
+    // Some servers set aside a second buffer of the payload's size before they run a command.
+    let has_one_buffer = !client.is_valkey() && !client.is_redis_before([8, 4]);
+    target.client().run(&format!("CONFIG SET maxmemory {}mb", if has_one_buffer { 50 } else { 64 }));
     client.run("CONFIG SET rdbcompression no");
     client.run("BF.RESERVE k 0.01 19000000");
     client.add_records("k", 0..3000);
@@ -203,7 +210,7 @@ fn a_payload_does_not_count_against_the_filter_in_it() {
     assert_eq!(target.client().count_records("k", 0..3000), 3000);
     // A payload that is small, since its zeros are compressed, gets no such allowance.
     client.run("CONFIG SET rdbcompression yes");
-    client.run("BF.RESERVE larger 0.01 25000000");
+    client.run("BF.RESERVE larger 0.01 32000000");
     client.add_records("larger", 0..3000);
     let payload: Vec<u8> = client.get("DUMP larger");
     target.client().refuses_with("RESTORE larger 0", payload, "Bad data format");

@@ -29,4 +29,5 @@ mod reserving;
 mod robustness;
 mod settings;
 mod sizing;
+mod upgrade;
 mod window;

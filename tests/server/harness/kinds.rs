@@ -55,6 +55,19 @@ impl Kind {
         client.run(&self.reserve(key, capacity));
     }
 
+    /// The same, with the rules of format version 1.
+    pub fn create_as_version_1(self, client: &mut Client, key: &str, capacity: u64) {
+        self.create(client, key, capacity);
+        if self.is_native() {
+            let (cursor, header) = client.scan_dump(self.family, key).remove(0);
+            let family = if self.family == "BF" { Family::Bloom } else { Family::Cuckoo };
+            let new = Filter::from_header(family, cursor, &header, &Unlimited).unwrap();
+            let old = Filter::of_version(1, *new.spec(), &Unlimited).unwrap().blank_chunk();
+            client.run(&format!("DEL {key}"));
+            client.load_chunks(self.family, key, &[(old.cursor, old.data)]);
+        }
+    }
+
     /// The command that adds the items which follow it.
     pub fn insert(self, key: &str) -> String {
         format!("{}.INSERT {key} ITEMS", self.family)
@@ -111,28 +124,18 @@ impl Sample {
 
     /// Creates them all, with repeats and deletes where the kind has them.
     pub fn create_all(client: &mut Client) -> Vec<Self> {
-        Self::create_all_by(client, |client, kind, key| client.run(&kind.reserve(key, 100)))
+        Self::create_all_by(client, Kind::create)
     }
 
     /// The same, with the rules of format version 1.
     pub fn create_all_as_version_1(client: &mut Client) -> Vec<Self> {
-        Self::create_all_by(client, |client, kind, key| {
-            client.run(&kind.reserve(key, 100));
-            if kind.is_native() {
-                let (cursor, header) = client.scan_dump(kind.family, key).remove(0);
-                let family = if kind.family == "BF" { Family::Bloom } else { Family::Cuckoo };
-                let new = Filter::from_header(family, cursor, &header, &Unlimited).unwrap();
-                let old = Filter::of_version(1, *new.spec(), &Unlimited).unwrap().blank_chunk();
-                client.run(&format!("DEL {key}"));
-                client.load_chunks(kind.family, key, &[(old.cursor, old.data)]);
-            }
-        })
+        Self::create_all_by(client, Kind::create_as_version_1)
     }
 
-    fn create_all_by(client: &mut Client, reserve: impl Fn(&mut Client, Kind, &str)) -> Vec<Self> {
+    fn create_all_by(client: &mut Client, create: fn(Kind, &mut Client, &str, u64)) -> Vec<Self> {
         let samples = Self::all();
         for Self { kind, key, items } in &samples {
-            reserve(client, *kind, key);
+            create(*kind, client, key, 100);
             kind.add(client, key, items);
             if let Some(delete) = kind.delete(key) {
                 let copies = if kind.is_native() { 10 } else { 2 };
