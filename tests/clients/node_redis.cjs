@@ -1,4 +1,5 @@
-// Calls each of node-redis's Bloom and cuckoo helpers. Arguments: the server's URL and the protocol.
+// Calls each of node-redis's Bloom and cuckoo helpers. Arguments: the server's URL, the protocol,
+// and "coexist" to use the second names.
 const { deepStrictEqual: equal } = require("node:assert");
 const { createClient, RESP_TYPES } = require("redis");
 
@@ -11,8 +12,9 @@ async function copy(helpers, source, destination) {
   } while (cursor !== 0);
 }
 
-async function main(url, protocol) {
-  const client = await createClient({ url, RESP: Number(protocol) }).connect();
+async function main(url, protocol, mode) {
+  const modules = mode === "coexist" ? require("./second_names.cjs") : {};
+  const client = await createClient({ url, RESP: Number(protocol), modules }).connect();
   const { bf, cf } = client;
 
   equal(await bf.reserve("b", 0.001, 1000, { EXPANSION: 4 }), "OK");
@@ -39,6 +41,8 @@ async function main(url, protocol) {
     await copy(helpers, key, `${key}:copy`);
     equal(await helpers.exists(`${key}:copy`, many[2999]), true);
   }
+  const prefix = mode === "coexist" ? "I" : "";
+  equal(await client.sendCommand([`${prefix}BF.PEXISTS`, "b", "WIDTH", "1", "REPLY", "DIGITS", "xwy"]), "101");
   await client.close();
   console.log("ok");
 }

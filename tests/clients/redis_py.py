@@ -3,8 +3,13 @@
 import os
 
 import redis
+from second_names import use_second_names
 
 client = redis.Redis.from_url(os.environ["REDIS_URL"])
+pipeline = client.pipeline()
+if "ironbloom_filters" in client.info("ironbloom"):
+    use_second_names(client)
+    use_second_names(pipeline)
 bloom, cuckoo = client.bf(), client.cf()
 
 
@@ -51,4 +56,6 @@ for helpers, key in [(bloom, "b"), (cuckoo, "c")]:
     helpers.insert(key, many)
     copy(helpers, key, f"{key}:copy")
     assert all(helpers.mexists(f"{key}:copy", *many))
+pipeline.bf().exists("b", "x")
+assert pipeline.execute() == [1]
 print("ok")

@@ -26,24 +26,32 @@ fn figure(printed: &str, label: &str) -> u64 {
     printed.split_once(label).unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
 }
 
+fn server_in(mode: &str) -> Server {
+    Launch::bare().module(&module_path(), if mode == "coexist" { "coexist yes" } else { "" }).start()
+}
+
 #[test]
 fn redis_py_helpers_work() {
-    assert_eq!(python("tests/clients/redis_py.py", &Server::start()), ["ok\n"; 2]);
+    for mode in ["drop-in", "coexist"] {
+        assert_eq!(python("tests/clients/redis_py.py", &server_in(mode)), ["ok\n"; 2]);
+    }
 }
 
 #[test]
 fn node_redis_helpers_work() {
-    for protocol in ["2", "3"] {
-        let server = Server::start();
+    for (protocol, mode) in [("2", "drop-in"), ("3", "drop-in"), ("2", "coexist"), ("3", "coexist")] {
+        let server = server_in(mode);
         let url = format!("redis://127.0.0.1:{}", server.port);
-        assert_eq!(
-            output(
-                Command::new("node")
-                    .arg(project_path("tests/clients/node_redis.cjs"))
-                    .args([&url, protocol])
-            ),
-            "ok\n"
-        );
+        let program = project_path("tests/clients/node_redis.cjs");
+        assert_eq!(output(Command::new("node").arg(program).args([&url, protocol, mode])), "ok\n");
+    }
+}
+
+#[test]
+fn the_docs_show_the_very_lines_that_were_run() {
+    let read = |path: &str| std::fs::read_to_string(project_path(path)).unwrap();
+    for file in ["tests/clients/second_names.py", "tests/clients/second_names.cjs"] {
+        assert!(read("docs/migrating.md").contains(&read(file)), "{file}");
     }
 }
 
