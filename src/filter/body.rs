@@ -190,7 +190,7 @@ fn add_to_small(small: &mut Small, hashes: &[Hash], write: &Write) -> (Added, Op
 }
 
 /// The layers that hold the same items.
-fn densify(small: &Small, write: &Write) -> Result<Dense> {
+pub fn densify(small: &Small, write: &Write) -> Result<Dense> {
     let items = small.oldest_first(write.spec);
     let generation = items.first().map_or(write.generation, |item| item.generation);
     let mut dense = Dense::planned(write.spec, small.version, generation)?;

@@ -3,16 +3,17 @@
 
 use arrayvec::ArrayVec;
 
-use super::base::budget::Allowance;
+use super::base::budget::{Allowance, Demand, Unlimited};
 use super::base::error::Result;
 use super::base::group::GROUP;
 use super::base::hash::Hash;
-use super::base::spec::{Kind, Spec, Version};
-use super::base::storage::{Mover, relocate_vec};
+use super::base::spec::{Dialect, Kind, Spec, Version};
+use super::base::storage::{Mover, relocate_box, relocate_vec};
 use super::base::wire::Reader;
+use super::foreign::java::{self, JavaBits};
 use super::foreign::redisbloom;
 use super::kinds::bloom::Blocks;
-use super::kinds::chain::{Chain, Layer, Shape, State, Structure};
+use super::kinds::chain::{Chain, Layer, MAX_LAYERS, Shape, State, Structure};
 use super::kinds::counting::{self, Counters};
 use super::kinds::cuckoo::{self, Table};
 use super::kinds::plain;
@@ -26,6 +27,7 @@ pub enum Dense {
     Cuckoo(Chain<Table>),
     RedisBloom(Chain<redisbloom::Bits>),
     RedisCuckoo(Chain<redisbloom::Slots>),
+    Java(Chain<JavaBits>),
 }
 
 /// Evaluates `$body` with `$chain` bound to the chain, whatever its shape.
@@ -38,6 +40,7 @@ macro_rules! with_chain {
             Dense::Cuckoo($chain) => $body,
             Dense::RedisBloom($chain) => $body,
             Dense::RedisCuckoo($chain) => $body,
+            Dense::Java($chain) => $body,
         }
     };
 }
@@ -52,6 +55,7 @@ pub enum Hashing {
     Long,
     RedisBloom,
     RedisCuckoo,
+    Java(Dialect),
 }
 
 impl Hashing {
@@ -71,6 +75,7 @@ impl Hashing {
             }
             Kind::RedisBloom { .. } => Self::RedisBloom,
             Kind::RedisCuckoo(_) => Self::RedisCuckoo,
+            Kind::Java { dialect, .. } => Self::Java(dialect),
         }
     }
 
@@ -81,6 +86,8 @@ impl Hashing {
             Self::Long => Hash::long(item, seed),
             Self::RedisBloom => redisbloom::bloom_hash(item),
             Self::RedisCuckoo => redisbloom::cuckoo_hash(item),
+            Self::Java(Dialect::Guava) => java::guava::hash(item),
+            Self::Java(Dialect::Redisson) => java::redisson::hash(item),
         }
     }
 
@@ -109,6 +116,7 @@ impl Dense {
     pub fn planned(spec: &Spec, version: Version, generation: u64) -> Result<Self> {
         Ok(match spec.kind {
             Kind::Bloom | Kind::Textbook { .. } => Self::Plain(plain::planned(spec, version)?),
+            Kind::Java { .. } => Self::Java(java::planned(spec)?),
             Kind::Counting => Self::Counting(counting::planned(spec, version)?),
             Kind::Window { .. } => Self::Window(window::planned(spec, version, generation)?),
             Kind::Cuckoo(buckets) => Self::Cuckoo(cuckoo::planned(spec, version, buckets)?),
@@ -124,7 +132,10 @@ impl Dense {
     /// Reads what [`Structure::encode`] wrote, planned but not allocated.
     pub fn decode(spec: &Spec, version: Version, reader: &mut Reader) -> Result<Self> {
         Ok(match spec.kind {
-            Kind::Bloom | Kind::Textbook { .. } => Self::Plain(plain::decode(version, reader)?),
+            Kind::Bloom | Kind::Textbook { .. } => {
+                Self::Plain(plain::decode(spec, version, reader)?)
+            }
+            Kind::Java { .. } => Self::Java(java::decode(spec, version, reader)?),
             Kind::Counting => Self::Counting(counting::decode(version, reader)?),
             Kind::Window { .. } => Self::Window(window::decode(version, reader)?),
             Kind::Cuckoo(buckets) => Self::Cuckoo(cuckoo::decode(version, buckets, reader)?),
@@ -159,6 +170,10 @@ impl Dense {
         with_chain!(self, chain => &mut chain.state)
     }
 
+    pub fn as_plain(&self) -> Option<&Chain<Blocks>> {
+        if let Self::Plain(chain) = self { Some(chain) } else { None }
+    }
+
     pub fn depth(&self) -> usize {
         with_chain!(self, chain => chain.layers.len())
     }
@@ -185,12 +200,18 @@ impl Dense {
         with_chain!(self, chain => chain.allocate(budget))
     }
 
+    /// The same layers and counts, planned but not allocated.
+    pub fn outline(&self, spec: &Spec) -> Result<Self> {
+        let mut encoded = Vec::new();
+        self.structure().encode(spec, &mut encoded);
+        Self::decode(spec, self.state().version, &mut Reader(&encoded))
+    }
+
     /// A copy, if the budget allows one.
     pub fn try_clone(&self, spec: &Spec, budget: &dyn Allowance) -> Result<Self> {
-        let mut outline = Vec::new();
-        self.structure().encode(spec, &mut outline);
-        let mut copy = Self::decode(spec, self.state().version, &mut Reader(&outline))?;
-        copy.allocate(budget)?;
+        Demand::whole(self.bytes()).submit(budget)?;
+        let mut copy = self.outline(spec)?;
+        copy.allocate(&Unlimited)?;
         copy.state_mut().missing.clone_from(&self.state().missing);
         for (index, original) in self.layers().enumerate() {
             let layer = copy.layer_mut(index);
@@ -198,19 +219,30 @@ impl Dense {
             for (page, source) in layer.pages.iter_mut().zip(original.pages.iter()) {
                 page.copy_from_slice(source);
             }
+            if let (Some(table), Some(source)) = (&mut layer.overflow, &original.overflow) {
+                table.copy_from(source);
+            }
         }
         Ok(copy)
     }
 
-    /// Offers the allocations to `mover`, from layer `start` on. Returns where to resume, if it had to pause.
+    /// Offers the allocations to `mover`, from `start` on: a layer, and above
+    /// that a slot of its overflow table. Returns where to resume, if it had to pause.
     pub fn relocate(&mut self, start: usize, mover: &mut dyn Mover) -> Option<usize> {
+        const LAYERS: usize = MAX_LAYERS + 1;
         with_chain!(self, chain => relocate_vec(&mut chain.layers, mover));
-        let paused = (start..self.depth()).find(|&index| {
-            let layer = self.layer_mut(index);
-            layer.pages.relocate(mover);
-            layer.shape.relocate(mover);
-            mover.must_pause()
-        });
-        paused.map(|done| done + 1)
+        let mut slot = start / LAYERS;
+        (start % LAYERS..self.depth()).find_map(|index| {
+            let (layer, slot) = (self.layer_mut(index), std::mem::take(&mut slot));
+            if slot == 0 {
+                layer.pages.relocate(mover);
+                layer.shape.relocate(mover);
+                layer.overflow = layer.overflow.take().map(|table| relocate_box(table, mover));
+            }
+            match layer.overflow.as_mut().and_then(|table| table.relocate(slot as u64, mover)) {
+                Some(slot) => Some(slot as usize * LAYERS + index),
+                None => mover.must_pause().then_some(index + 1),
+            }
+        })
     }
 }

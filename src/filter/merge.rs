@@ -1,16 +1,17 @@
 //! The union of Bloom filters that were created alike.
 //!
-//! Layer `i` of each has the same geometry, so their bits can be ORed.
-//! Small filters contribute their hashes, as ordinary adds.
+//! Dense filters are united as `kinds::plain` describes, and small ones then
+//! contribute their hashes, as ordinary adds.
 
 use super::Filter;
 use super::base::answers::Repeat;
 use super::base::budget::Allowance;
 use super::base::error::{Error, Result};
-use super::base::spec::{Kind, Spec};
-use super::body::Body;
+use super::base::spec::{Kind, Spec, Version};
+use super::body::{Body, densify};
 use super::dense::Dense;
 use super::kinds::chain::Write;
+use super::kinds::overflow::Mass;
 use super::kinds::plain;
 use super::kinds::small::Small;
 
@@ -22,33 +23,41 @@ pub fn union(first: &Filter, others: &[&Filter], budget: &dyn Allowance) -> Resu
     sources.retain(|source| seen.insert(std::ptr::from_ref(*source)));
 
     let spec = Spec { reserved: sources.iter().all(|s| s.spec.reserved), ..first.spec };
-    let dense = sources.iter().filter_map(|source| source.body.dense());
-    let chains: Vec<_> = dense
-        .filter_map(|dense| if let Dense::Plain(chain) = dense { Some(chain) } else { None })
-        .collect();
-    let mut body = if chains.is_empty() {
-        Body::Small(Small::new(first.body.version()))
-    } else {
-        Dense::Plain(plain::unite(&spec, &chains, budget)?).into()
-    };
     let write = Write { spec: &spec, generation: 0, repeat: Repeat::Usual, budget };
+    let (mut lists, mut chains, mut densified) = (Vec::new(), Vec::new(), Vec::new());
     for source in sources {
-        let Body::Small(small) = &source.body else { continue };
-        let items = small.oldest_first(&spec);
-        match items.iter().find_map(|item| body.add(&[item.hash], &write).refusal) {
-            Some(Error::Full) => return Err(NO_ROOM),
-            Some(refusal) => return Err(refusal),
-            None => {}
+        match &source.body {
+            // Version 1 would have had bits here, and a full filter takes bits where it refuses adds.
+            Body::Small(small) if !spec.scales() && small.outgrows(&spec, Version::V1) => {
+                densified.push(densify(small, &write)?);
+            }
+            Body::Small(small) => lists.push(small),
+            Body::Dense(dense) => chains.extend(dense.as_plain()),
         }
     }
-    Ok(Filter { spec, body })
+    chains.extend(densified.iter().filter_map(Dense::as_plain));
+    let version = first.body.version();
+    let mut body = if chains.is_empty() {
+        Body::Small(Small::new(version))
+    } else {
+        Dense::Plain(plain::unite(&spec, version, &chains, budget)?).into()
+    };
+    let mut items = lists.into_iter().flat_map(|small| small.oldest_first(&spec));
+    match items.find_map(|item| body.add(&[item.hash], &write).refusal) {
+        Some(Error::Full) => Err(NO_ROOM),
+        Some(refusal) => Err(refusal),
+        None => Ok(Filter { spec, body }),
+    }
 }
 
-/// What grows whenever a union takes in anything new.
-pub fn extent(filter: &Filter) -> (usize, u64) {
+/// What changes whenever a union takes in anything new.
+pub fn extent(filter: &Filter) -> (usize, u64, Mass) {
     match &filter.body {
-        Body::Small(small) => (0, small.items(&filter.spec, 0)),
-        Body::Dense(dense) => (dense.depth(), dense.layers().map(|layer| layer.fill).sum()),
+        Body::Small(small) => (0, small.items(&filter.spec, 0), Mass::default()),
+        Body::Dense(dense) => {
+            let mass = dense.layers().find_map(|layer| Some(layer.overflow.as_ref()?.mass()));
+            (dense.depth(), dense.layers().map(|layer| layer.fill).sum(), mass.unwrap_or_default())
+        }
     }
 }
 
@@ -63,6 +72,7 @@ fn check_mergeable(wanted: &Spec, source: &Filter) -> Result<()> {
         Kind::RedisBloom { .. } | Kind::RedisCuckoo(_) => {
             "cannot merge filters in RedisBloom's format"
         }
+        Kind::Java { .. } => "cannot merge filters from Java",
         Kind::Counting => "cannot merge counting filters",
         Kind::Window { .. } => "cannot merge window filters",
         Kind::Cuckoo(_) => "cannot merge cuckoo filters",

@@ -64,14 +64,16 @@ pub use {
     base::budget::{Allowance, Demand, MAX_BYTES, Unlimited},
     base::hash::seed_from,
     base::kernel::kernel_name,
-    base::spec::{Buckets, Family, Format, Kind, LOOSEST_ERROR, MAX_CAPACITY, MAX_EXPANSION, Spec},
+    base::spec::{
+        Buckets, Dialect, Family, Format, Kind, LOOSEST_ERROR, MAX_CAPACITY, MAX_EXPANSION, Spec,
+    },
     base::storage::{Mover, relocate_box, size_class},
     base::wire::{Sink, Source},
     codec::{Chunk, StoredType},
     foreign::redisbloom::{REDISBLOOM_BUCKETS, REDISBLOOM_CUCKOO_EXPANSION},
     kinds::bloom::{Dimensions, MAX_TEXTBOOK_BITS},
     kinds::chain::MAX_LAYERS,
-    report::{Estimate, LayerReport},
+    report::{Actual, Estimate, LayerReport},
 };
 
 use base::group::Added;

@@ -18,7 +18,7 @@ pub struct LayerReport {
     pub probes: u32,
     /// The items that it is built for.
     pub capacity: u64,
-    /// The items in it.
+    /// The items in it, with those of its overflow table.
     pub items: u64,
     /// Its false-positive rate when full.
     pub error: f64,
@@ -35,6 +35,17 @@ pub struct Estimate {
     pub fill_ratio: f64,
 }
 
+/// What a filter is really made of.
+#[derive(Clone, Copy, Debug)]
+pub struct Actual {
+    /// Its layers, or the one that the small form stands in for.
+    pub layers: u64,
+    /// The items that they are built for; for a window filter, those of one window.
+    pub capacity: u64,
+    /// The items beyond them, in overflow tables.
+    pub overflow_items: u64,
+}
+
 impl LayerReport {
     fn of(layer: &Layer<dyn Shape>) -> Self {
         Self {
@@ -46,10 +57,6 @@ impl LayerReport {
             error: layer.plan.error,
         }
     }
-}
-
-fn live(dense: &Dense, generation: u64) -> Vec<LayerReport> {
-    dense.layers().filter(|layer| layer.shape.is_live(generation)).map(LayerReport::of).collect()
 }
 
 impl Filter {
@@ -86,9 +93,8 @@ impl Filter {
         let generation = self.spec.generation_at(now);
         match &self.body {
             Body::Small(small) => small.items(&self.spec, generation),
-            Body::Dense(dense) => {
-                let live = dense.layers().filter(|layer| layer.shape.is_live(generation));
-                live.map(|layer| layer.items).fold(0, u64::saturating_add)
+            Body::Dense(_) => {
+                self.live_layers(now).map(|layer| layer.items).fold(0, u64::saturating_add)
             }
         }
     }
@@ -105,24 +111,69 @@ impl Filter {
     /// The layers that have not expired by `now`, oldest first; at least one.
     #[doc(hidden)]
     pub fn layers(&self, now: u64) -> Result<Vec<LayerReport>> {
-        if let Body::Dense(dense) = &self.body {
-            let layers = live(dense, self.spec.generation_at(now));
-            if !layers.is_empty() {
-                return Ok(layers);
-            }
+        let layers: Vec<_> = self.live_layers(now).map(LayerReport::of).collect();
+        if !layers.is_empty() {
+            return Ok(layers);
         }
         let planned = LayerReport::of(self.planned()?.layer(0));
         Ok(vec![LayerReport { items: self.items(now), ..planned }])
     }
 
-    /// The items that fit before it grows again; for a window filter, those of one window.
+    /// The items that it is sized for now; for a window filter, those of one window.
+    ///
+    /// It goes up by a step of the expansion whenever the items pass it. A Bloom
+    /// filter's memory follows its items more closely than that.
     pub fn capacity(&self) -> u64 {
-        match &self.body {
-            Body::Dense(dense) if !self.spec.is_timed() => {
+        match (&self.body, self.nominal_chain()) {
+            (_, Some((_, capacity))) => capacity,
+            (Body::Dense(dense), _) if !self.spec.is_timed() => {
                 dense.layers().map(|layer| layer.plan.capacity).fold(0, u64::saturating_add)
             }
             _ => self.spec.capacity,
         }
+    }
+
+    /// The number of layers that goes with [`capacity`](Self::capacity).
+    #[doc(hidden)]
+    pub fn depth(&self, now: u64) -> u64 {
+        let live = || self.live_layers(now).count().max(1) as u64;
+        self.nominal_chain().map_or_else(live, |(depth, _)| depth)
+    }
+
+    /// The layers and the capacity that an overflowed filter would have if it had grown by layers,
+    /// which is what clients of RedisBloom expect to be told.
+    fn nominal_chain(&self) -> Option<(u64, u64)> {
+        self.body.dense()?.as_plain()?.newest().overflow.as_ref()?;
+        let (items, first) = (self.items(0).max(1), self.spec.capacity);
+        if self.spec.expansion == 1 {
+            return Some((items.div_ceil(first), items.next_multiple_of(first)));
+        }
+        let (mut depth, mut layer, mut capacity) = (1, first, first);
+        while capacity < items {
+            layer = layer.saturating_mul(self.spec.expansion.into());
+            (depth, capacity) = (depth + 1, capacity.saturating_add(layer));
+        }
+        Some((depth, capacity))
+    }
+
+    /// What the filter is really made of at `now`.
+    #[doc(hidden)]
+    pub fn actual(&self, now: u64) -> Result<Actual> {
+        self.check_complete()?;
+        let tables = self.live_layers(now).filter_map(|layer| layer.overflow.as_ref());
+        let in_layers =
+            self.live_layers(now).map(|layer| layer.plan.capacity).reduce(u64::saturating_add);
+        Ok(Actual {
+            layers: self.live_layers(now).count().max(1) as u64,
+            capacity: in_layers.filter(|_| !self.spec.is_timed()).unwrap_or(self.spec.capacity),
+            overflow_items: tables.map(|table| table.items).fold(0, u64::saturating_add),
+        })
+    }
+
+    fn live_layers(&self, now: u64) -> impl Iterator<Item = &Layer<dyn Shape>> {
+        let generation = self.spec.generation_at(now);
+        let layers = self.body.dense().into_iter().flat_map(Dense::layers);
+        layers.filter(move |layer| layer.shape.is_live(generation))
     }
 
     /// The capacity that this filter could grow to within `byte_limit`.
@@ -149,17 +200,20 @@ impl Filter {
     #[doc(hidden)]
     pub fn estimate(&self, now: u64) -> Result<Estimate> {
         self.check_complete()?;
-        let Body::Dense(dense) = &self.body else {
+        if self.body.dense().is_none() {
             // Whole hashes do not collide; the ratio is that of the layer to come.
             let layer = self.layers(now)?[0];
             let taken = layer.items as f64 * f64::from(layer.probes);
             let fill_ratio = (taken / layer.cells as f64).min(1.0);
             return Ok(Estimate { error: 0.0, items: layer.items, fill_ratio });
-        };
-        let generation = self.spec.generation_at(now);
+        }
         let (mut error, mut items, mut fill, mut cells) = (0.0, 0.0, 0.0, 0.0);
-        for layer in dense.layers().filter(|layer| layer.shape.is_live(generation)) {
-            let reading = layer.shape.read(&layer.pages, layer.fill);
+        for layer in self.live_layers(now) {
+            let mut reading = layer.shape.read(&layer.pages, layer.fill);
+            if let Some(table) = &layer.overflow {
+                reading.error += (1.0 - reading.error) * table.error();
+                reading.items += table.items as f64;
+            }
             error += (1.0 - error) * reading.error.min(1.0);
             // A refreshed item fills several layers of a window, but belongs to one.
             let owned = if self.spec.is_timed() {

@@ -56,6 +56,12 @@ pub struct Added {
 }
 
 impl Added {
+    /// All the items were taken, and the `new` ones are those that changed the filter.
+    #[inline(always)]
+    pub fn all(hashes: &[Hash], new: Mask) -> Self {
+        Self { taken: hashes.len(), new, changed: new, refusal: None }
+    }
+
     /// Adds the items in turn, until one is refused.
     #[inline(always)]
     pub fn one_by_one(hashes: &[Hash], mut add: impl FnMut(Hash) -> Result<Effect>) -> Self {

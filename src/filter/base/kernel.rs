@@ -18,6 +18,30 @@ pub trait Kernel: Copy {
     /// Sets those bits, and returns how many were clear. If none were, nothing
     /// is written, so that a repeat does not dirty a page that a fork shares.
     fn set(self, block: &mut Block, cells: u64, count: u8) -> u64;
+
+    /// The position of the set bit that has `rank` set bits below it.
+    #[inline(always)]
+    fn select(self, word: u64, rank: u32) -> u32 {
+        const ONES: u64 = u64::MAX / 0xff;
+        // Counts the bytes, each a running total, that are no more than `rank`.
+        let up_to = |totals: u64, rank: u64| {
+            ((((rank * ONES) | (ONES << 7)) - totals) & (ONES << 7)).count_ones()
+        };
+        let pairs = word - (word >> 1 & (ONES * 0x55));
+        let nibbles = (pairs & (ONES * 0x33)) + (pairs >> 2 & (ONES * 0x33));
+        let totals = ((nibbles + (nibbles >> 4)) & (ONES * 0x0f)).wrapping_mul(ONES);
+        let start = 8 * up_to(totals, rank.into());
+        // The same again, with the bits of that byte spread over a word.
+        let spread = ((word >> start & 0xff) * ONES) & 0x8040_2010_0804_0201;
+        let bits = (spread + ONES * 0x7f) >> 7 & ONES;
+        start + up_to(bits.wrapping_mul(ONES), u64::from(rank) - (totals << 8 >> start & 0xff))
+    }
+}
+
+pub fn bits_set(bytes: &[u8]) -> u64 {
+    let (words, rest) = bytes.as_chunks();
+    let in_words = words.iter().map(|&word| u64::from(u64::from_ne_bytes(word).count_ones()));
+    in_words.sum::<u64>() + rest.view_bits::<Lsb0>().count_ones() as u64
 }
 
 /// A loop that is compiled once for each kernel.
@@ -48,7 +72,7 @@ pub fn kernel_name() -> &'static str {
 }
 
 #[derive(Clone, Copy)]
-struct Portable;
+pub struct Portable;
 
 impl Kernel for Portable {
     #[inline(always)]

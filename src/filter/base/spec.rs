@@ -84,6 +84,15 @@ pub struct Buckets {
     pub max_iterations: u16,
 }
 
+/// Which Java library a filter came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    /// Guava's `BloomFilter`.
+    Guava,
+    /// Redisson's `RBloomFilter`.
+    Redisson,
+}
+
 /// A data structure, with the parameters that only it has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -116,6 +125,17 @@ pub enum Kind {
     },
     /// RedisBloom's cuckoo filter.
     RedisCuckoo(Buckets),
+    /// A Bloom filter from Java, which never grows or refuses.
+    Java {
+        /// Whose hash it has.
+        dialect: Dialect,
+        /// Its probes for an item.
+        hashes: u8,
+        /// Its size, in words of 64 bits.
+        words: u32,
+        /// The bits of the last word that are not part of it.
+        unused_bits: u8,
+    },
 }
 
 impl Kind {
@@ -132,7 +152,8 @@ impl Kind {
             | Self::Counting
             | Self::Window { .. }
             | Self::Textbook { .. }
-            | Self::Cuckoo(_) => Format::Native,
+            | Self::Cuckoo(_)
+            | Self::Java { .. } => Format::Native,
         }
     }
 
@@ -152,6 +173,8 @@ impl Kind {
             Self::Window { .. } => "window",
             Self::Textbook { .. } => "textbook",
             Self::Cuckoo(_) | Self::RedisCuckoo(_) => "cuckoo",
+            Self::Java { dialect: Dialect::Guava, .. } => "guava",
+            Self::Java { dialect: Dialect::Redisson, .. } => "redisson",
         }
     }
 
@@ -165,7 +188,10 @@ impl Kind {
         match self {
             Self::Cuckoo(_) => 1e-12,
             Self::Bloom | Self::Counting | Self::Window { .. } => 1e-20,
-            Self::Textbook { .. } | Self::RedisBloom { .. } | Self::RedisCuckoo(_) => 1e-300,
+            Self::Textbook { .. }
+            | Self::RedisBloom { .. }
+            | Self::RedisCuckoo(_)
+            | Self::Java { .. } => 1e-300,
         }
     }
 }
@@ -191,6 +217,13 @@ impl Spec {
     /// A reserved filter that doubles as it grows, with the default seed.
     pub fn new(kind: Kind, error: f64, capacity: u64) -> Self {
         Self { kind, error, capacity, expansion: 2, seed: 0, reserved: true }
+    }
+
+    /// A filter of given dimensions. Its capacity and error rate are those at which half its bits are set.
+    pub(crate) fn half_full(kind: Kind, bits: u64, hashes: u8) -> Self {
+        let capacity = (bits as f64 * std::f64::consts::LN_2 / f64::from(hashes)) as u64;
+        let error = libm::pow(0.5, hashes.into());
+        Self { expansion: 0, ..Self::new(kind, error, capacity.clamp(1, MAX_CAPACITY)) }
     }
 
     /// Whether the filter grows when it is full.
@@ -227,6 +260,9 @@ impl Spec {
         let parameters_are_positive = match self.kind {
             Kind::Window { seconds, .. } => seconds > 0,
             Kind::Textbook { lines, hashes } => lines > 0 && hashes > 0 && !self.scales(),
+            Kind::Java { hashes, words, unused_bits, .. } => {
+                hashes > 0 && words > 0 && unused_bits < 64 && !self.scales() && self.seed == 0
+            }
             kind => kind.buckets().is_none_or(|b| b.size > 0 && b.max_iterations > 0),
         };
         if !(parameters_are_positive
@@ -239,7 +275,7 @@ impl Spec {
         if self.error < self.kind.smallest_error() {
             return Err(Error::RateTooSmall(self.kind.smallest_error()));
         }
-        if !matches!(self.kind, Kind::Textbook { .. }) {
+        if !matches!(self.kind, Kind::Textbook { .. } | Kind::Java { .. }) {
             self.error = self.error.min(LOOSEST_ERROR);
         }
         // A cuckoo table splits each bucket of the one before by whole bits.

@@ -5,9 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::cursor::{Chunk, Cursor};
 use super::header::{self, Header};
-use super::stream::CHUNK_BYTES;
+use super::live;
+use super::stream::{CHUNK_BYTES, Stream};
 use crate::filter::Filter;
-use crate::filter::base::budget::Allowance;
+use crate::filter::base::budget::{Allowance, Unlimited};
 use crate::filter::base::error::{Error, Result, validate};
 use crate::filter::base::spec::{Family, Format, Spec};
 use crate::filter::base::wire::{Reader, checksum, unseal};
@@ -15,7 +16,9 @@ use crate::filter::body::Body;
 use crate::filter::dense::Dense;
 use crate::filter::foreign::redisbloom::{self, bloom_codec, cuckoo_codec};
 
-fn stamp(spec: &Spec, dense: &Dense) -> u64 {
+pub const FOREIGN: Error = Error::Damaged("the chunk belongs to another dump");
+
+pub fn stamp(spec: &Spec, dense: &Dense) -> u64 {
     let state = dense.state();
     checksum(&header::write_blank(spec, state.version), state.history) % (1 << Cursor::STAMP_BITS)
 }
@@ -43,14 +46,16 @@ pub fn scan(filter: &Filter, cursor: u64) -> Result<Option<Chunk>> {
         }
         _ => return Err(Error::ScanInterrupted),
     };
-    Ok(stream_chunk(&filter.spec, dense, offset..dense.stream_len()).map(|(chunk, _)| chunk))
+    let stream = Stream::of(dense);
+    Ok(stream_chunk(&filter.spec, dense, &stream, offset..stream.len()).map(|(chunk, _)| chunk))
 }
 
 pub fn for_each(filter: &Filter, mut take: impl FnMut(Chunk)) {
     take(header_chunk(filter));
     let Some(dense) = filter.body.dense() else { return };
-    for mut range in dense.loaded_ranges() {
-        while let Some((chunk, end)) = stream_chunk(&filter.spec, dense, range.clone()) {
+    let stream = Stream::of(dense);
+    for mut range in dense.loaded_ranges(&stream) {
+        while let Some((chunk, end)) = stream_chunk(&filter.spec, dense, &stream, range.clone()) {
             take(chunk);
             range.start = end;
         }
@@ -73,24 +78,27 @@ fn header_chunk(filter: &Filter) -> Chunk {
 }
 
 /// The first chunk of `range`, and where it ends.
-fn stream_chunk(spec: &Spec, dense: &Dense, range: Range<u64>) -> Option<(Chunk, u64)> {
-    if range.is_empty() {
-        return None;
-    }
-    let (start, end) = (range.start, range.end.min(range.start + CHUNK_BYTES));
-    Some(match spec.kind.format() {
-        Format::Native => {
-            let (number, is_last) = (start / CHUNK_BYTES + 1, end == dense.stream_len());
-            let cursor = Cursor { number, stamp: stamp(spec, dense), is_last };
-            (cursor.seal(dense.read_stream(start..end)), end)
-        }
+fn stream_chunk(
+    spec: &Spec,
+    dense: &Dense,
+    stream: &Stream,
+    range: Range<u64>,
+) -> Option<(Chunk, u64)> {
+    let (start, mut end) = (range.start, range.end.min(range.start + CHUNK_BYTES));
+    if spec.kind.format() == Format::RedisBloom {
         // Its chunks lie within one layer.
-        Format::RedisBloom => {
-            let end = dense.extents().find(|extent| extent.contains(&start))?.end.min(end);
-            let data = dense.read_stream(start..end);
-            (Chunk { cursor: redisbloom::HEADER_CURSOR + end, data }, end)
+        end = stream.layers().find(|layer| layer.contains(&start))?.end.min(end);
+    }
+    let mut data = Vec::new();
+    dense.read_piece(&stream.piece(start..end).ok()?, 0, &mut data);
+    let chunk = match spec.kind.format() {
+        Format::Native => {
+            let (number, is_last) = (start / CHUNK_BYTES + 1, end == stream.len());
+            Cursor { number, stamp: stamp(spec, dense), is_last }.seal(data)
         }
-    })
+        Format::RedisBloom => Chunk { cursor: redisbloom::HEADER_CURSOR + end, data },
+    };
+    Some((chunk, end))
 }
 
 pub fn load_header(
@@ -107,12 +115,12 @@ pub fn load_header(
     reader.finish()?;
     let (Header::Blank(spec, _) | Header::Outline(Filter { spec, .. })) = &header;
     validate(spec.kind.family() == family, "the dump is of the other family of filters")?;
-    validate(spec.kind.format() == Format::Native, "a native header holds a foreign filter")?;
     match header {
         Header::Blank(spec, version) => Filter::create(spec, version, budget),
         Header::Outline(mut filter) => {
             if let Body::Dense(dense) = &mut filter.body {
-                dense.allocate(budget)?;
+                dense.ask_to_load(budget)?;
+                dense.allocate(&Unlimited)?;
                 dense.await_all_chunks();
             }
             Ok(filter)
@@ -142,22 +150,30 @@ fn load_redisbloom_header(family: Family, data: &[u8], budget: &dyn Allowance) -
     Ok(Filter { spec, body: dense.into() })
 }
 
-pub fn load(Filter { spec, body }: &mut Filter, cursor: u64, data: &[u8]) -> Result<bool> {
-    const FOREIGN: Error = Error::Damaged("the chunk belongs to another dump");
-    let Body::Dense(dense) = body else { return Err(FOREIGN) };
-    match (spec.kind.format(), Cursor::unpack(cursor)) {
-        (Format::RedisBloom, None) => {
-            dense.load_stream(redisbloom::chunk_start(cursor, data)?, data)
+pub fn load(filter: &mut Filter, cursor: u64, data: &[u8], budget: &dyn Allowance) -> Result<bool> {
+    let Filter { spec, body: Body::Dense(dense) } = filter else { return Err(FOREIGN) };
+    let (stream, is_native) = (Stream::of(dense), spec.kind.format() == Format::Native);
+    match Cursor::unpack(cursor) {
+        None if !is_native => {
+            let start = redisbloom::chunk_start(cursor, data)?;
+            dense.load_piece(&stream.piece(start..start + data.len() as u64)?, data, budget)
         }
-        (Format::Native, Some(parts)) if parts.number > 0 => {
-            let bytes = unseal(data, cursor)?;
-            if parts.stamp != stamp(spec, dense) {
+        Some(parts) if parts.number > 0 => {
+            let (bytes, is_live) = match unseal(data, cursor) {
+                Ok(bytes) if is_native => (bytes, false),
+                Ok(_) => return Err(FOREIGN),
+                Err(_) => (unseal(data, live::place(cursor))?, true),
+            };
+            // RedisBloom's header has no history to check a stamp against.
+            if is_live && spec.kind.counts() || is_native && parts.stamp != stamp(spec, dense) {
                 return Err(FOREIGN);
             }
-            let start = (parts.number - 1) * CHUNK_BYTES;
-            let expected = dense.stream_len().saturating_sub(start).min(CHUNK_BYTES);
-            validate(bytes.len() as u64 == expected, "the chunk has the wrong length")?;
-            dense.load_stream(start, bytes)
+            let piece = stream.chunk_at((parts.number - 1) * CHUNK_BYTES)?;
+            if is_live {
+                live::load(dense, &piece, bytes, budget)
+            } else {
+                dense.load_piece(&piece, bytes, budget)
+            }
         }
         _ => Err(FOREIGN),
     }

@@ -24,6 +24,7 @@ pub struct Cursor {
 
 impl Cursor {
     const NUMBER_BITS: u32 = 21;
+    pub const MOST_CHUNKS: u64 = (1 << Self::NUMBER_BITS) - 1;
     pub const STAMP_BITS: u32 = 30;
     const LAST: u64 = 1 << 51;
     const NATIVE: u64 = 1 << 52;

@@ -2,7 +2,7 @@
 
 use crate::filter::Filter;
 use crate::filter::base::error::{Error, Result, validate};
-use crate::filter::base::spec::{Buckets, Kind, Spec, Version};
+use crate::filter::base::spec::{Buckets, Dialect, Kind, Spec, Version};
 use crate::filter::base::wire::{Reader, Writer};
 use crate::filter::body::Body;
 use crate::filter::dense::Dense;
@@ -71,6 +71,12 @@ fn start(spec: &Spec, version: Version, form: u8) -> Vec<u8> {
             out.put(5u8).put(u8::from(rounded)).put(stored_expansion)
         }
         Kind::RedisCuckoo(buckets) => out.put(6u8).put(buckets.size).put(buckets.max_iterations),
+        Kind::Java { dialect, hashes, words, unused_bits } => out
+            .put(7u8)
+            .put(u8::from(dialect == Dialect::Redisson))
+            .put(hashes)
+            .put(words)
+            .put(unused_bits),
     };
     out.put(spec.error).put(spec.capacity).put(spec.expansion).put(spec.seed);
     out.put(u8::from(spec.reserved)).put(form);
@@ -88,6 +94,12 @@ fn read_spec(reader: &mut Reader) -> Result<Spec> {
         4 => Kind::Cuckoo(buckets(reader)?),
         5 => Kind::RedisBloom { rounded: reader.flag()?, stored_expansion: reader.get()? },
         6 => Kind::RedisCuckoo(buckets(reader)?),
+        7 => Kind::Java {
+            dialect: if reader.flag()? { Dialect::Redisson } else { Dialect::Guava },
+            hashes: reader.get()?,
+            words: reader.get()?,
+            unused_bits: reader.get()?,
+        },
         _ => return Err(Error::Damaged("unknown kind of filter")),
     };
     let spec = Spec {

@@ -1,12 +1,13 @@
 //! The stored forms of a filter, which `docs/format.md` lays out.
 //!
 //! All of them are a `header` and then the layers' bytes, taken as one
-//! `stream`. `chunks` cuts that up for SCANDUMP, the AOF and files, and
-//! `rdb` into the strings of RDB files and DUMP payloads.
+//! `stream`. `chunks` cuts that up for SCANDUMP, the AOF and files, `live` does so
+//! while items come in, and `rdb` cuts it into the strings of RDB files and DUMP payloads.
 
 mod chunks;
 mod cursor;
 mod header;
+mod live;
 mod rdb;
 mod stream;
 
@@ -14,10 +15,12 @@ pub use cursor::Chunk;
 pub use rdb::StoredType;
 
 use super::Filter;
-use super::base::budget::Allowance;
-use super::base::error::Result;
+use super::base::budget::{Allowance, Unlimited};
+use super::base::error::{Error, Result};
 use super::base::spec::{Family, Format};
 use super::base::wire::{Sink, Source};
+use super::dense::Dense;
+use super::foreign::java::{guava, redisson};
 use super::foreign::redisbloom;
 use cursor::Cursor;
 
@@ -26,6 +29,12 @@ impl Filter {
     /// The chunk after the one that `cursor` came with, or the first for 0.
     pub fn scan(&self, cursor: u64) -> Result<Option<Chunk>> {
         chunks::scan(self, cursor)
+    }
+
+    /// As [`scan`](Self::scan), but adds do not interrupt it. The copy holds
+    /// every item that was there at cursor 0. Kinds that can delete are refused.
+    pub fn scan_live(&self, cursor: u64) -> Result<Option<Chunk>> {
+        live::scan(self, cursor)
     }
 
     /// The chunks that rebuild the filter as it is, even partly loaded.
@@ -56,7 +65,51 @@ impl Filter {
 
     /// Loads a later chunk, in any order. Says whether anything changed.
     pub fn load_chunk(&mut self, cursor: u64, data: &[u8]) -> Result<bool> {
-        chunks::load(self, cursor, data)
+        self.load_chunk_within(cursor, data, &Unlimited)
+    }
+
+    /// The same within the limits, since an overflow table takes its memory as its chunks come.
+    pub fn load_chunk_within(
+        &mut self,
+        cursor: u64,
+        data: &[u8],
+        allowance: &dyn Allowance,
+    ) -> Result<bool> {
+        chunks::load(self, cursor, data, allowance)
+    }
+
+    /// The filter that Guava's `writeTo` wrote. It answers as the original does.
+    pub fn from_guava(file: &[u8], allowance: &dyn Allowance) -> Result<Self> {
+        let (spec, chain) = guava::read(file, allowance)?;
+        Ok(Self { spec, body: Dense::Java(chain).into() })
+    }
+
+    /// What Guava's `writeTo` would write, for a filter that came from Guava.
+    pub fn to_guava(&self) -> Result<Vec<u8>> {
+        self.check_complete()?;
+        let file = if let Some(Dense::Java(chain)) = self.body.dense() {
+            guava::write(chain)
+        } else {
+            None
+        };
+        file.ok_or(Error::Unsuitable(
+            "only a filter that came from Guava has its hash, and can go back to it",
+        ))
+    }
+
+    /// The filter of Redisson's bitmap, with the fields of its configuration.
+    pub fn from_redisson(
+        bitmap: &[u8],
+        size: u64,
+        hash_iterations: u64,
+        expected_insertions: u64,
+        false_probability: f64,
+        allowance: &dyn Allowance,
+    ) -> Result<Self> {
+        let config =
+            redisson::Config { size, hash_iterations, expected_insertions, false_probability };
+        let (spec, chain) = redisson::read(bitmap, &config, allowance)?;
+        Ok(Self { spec, body: Dense::Java(chain).into() })
     }
 
     /// RedisBloom's types cannot say that chunks are missing, so a partly loaded filter is ours.

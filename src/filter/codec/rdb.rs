@@ -1,9 +1,9 @@
 //! RDB files and DUMP payloads: the header, then each page as a string of its own.
 
 use super::header::{self, Header, TOO_NEW};
-use super::stream::CHUNK_BYTES;
+use super::stream::{CHUNK_BYTES, Stream};
 use crate::filter::Filter;
-use crate::filter::base::budget::{Allowance, Demand};
+use crate::filter::base::budget::Allowance;
 use crate::filter::base::error::{Error, Result, validate};
 use crate::filter::base::spec::{Family, Format};
 use crate::filter::base::wire::{Reader, Sink, Source, Writer, checksum, seal, unseal, verify};
@@ -43,17 +43,27 @@ pub fn save(filter: &Filter, format: Format, sink: &mut dyn Sink) {
             cuckoo_codec::save(&filter.spec, chain, sink);
         }
         (_, None) => sink.bytes(&seal(header::write(filter), 0)),
-        (_, Some(dense)) => {
-            let mut header = header::write(filter);
-            for gap in &dense.state().missing {
-                header.put(gap.start).put(gap.end);
-            }
-            sink.bytes(&seal(header, 0));
-            for (page, place) in dense.layers().flat_map(|layer| layer.pages.iter()).zip(1..) {
-                sink.bytes(page);
-                sink.unsigned(checksum(page, place));
-            }
-        }
+        (_, Some(dense)) => save_dense(header::write(filter), dense, sink),
+    }
+}
+
+fn save_dense(mut header: Vec<u8>, dense: &Dense, sink: &mut dyn Sink) {
+    for gap in &dense.state().missing {
+        header.put(gap.start).put(gap.end);
+    }
+    sink.bytes(&seal(header, 0));
+    let mut place = 0;
+    let mut save = |bytes: &[u8]| {
+        place += 1;
+        sink.bytes(bytes);
+        sink.unsigned(checksum(bytes, place));
+    };
+    dense.layers().flat_map(|layer| layer.pages.iter()).for_each(&mut save);
+    let mut bytes = Vec::new();
+    for part in dense.loaded_parts(&Stream::of(dense)) {
+        bytes.clear();
+        dense.read_piece(&part, 0, &mut bytes);
+        save(&bytes);
     }
 }
 
@@ -86,16 +96,16 @@ fn load_native(family: Family, source: &mut dyn Source, budget: &dyn Allowance) 
     };
     validate(filter.spec.kind.family() == family, "the filter is not of its data type")?;
     if let Body::Dense(dense) = &mut filter.body {
-        Demand::whole(dense.bytes()).submit(budget)?;
+        dense.ask_to_load(budget)?;
         read_gaps(dense, filter.spec.kind.format(), &mut reader)?;
-        read_pages(dense, source)?;
+        read_stream(dense, source, budget)?;
     }
     reader.finish()?;
     Ok(filter)
 }
 
 fn read_gaps(dense: &mut Dense, format: Format, reader: &mut Reader) -> Result<()> {
-    let len = dense.stream_len();
+    let len = Stream::of(dense).len();
     let is_boundary =
         |at: u64| format == Format::RedisBloom || at.is_multiple_of(CHUNK_BYTES) || at == len;
     let missing = &mut dense.state_mut().missing;
@@ -113,16 +123,19 @@ fn read_gaps(dense: &mut Dense, format: Format, reader: &mut Reader) -> Result<(
     Ok(())
 }
 
-fn read_pages(dense: &mut Dense, source: &mut dyn Source) -> Result<()> {
+fn read_stream(dense: &mut Dense, source: &mut dyn Source, budget: &dyn Allowance) -> Result<()> {
     let mut place = 0;
+    let mut next = || {
+        let bytes = source.bytes()?;
+        place += 1;
+        verify(&bytes, place, source.unsigned()?).map(|()| bytes)
+    };
     for index in 0..dense.depth() {
         let layer = dense.layer_mut(index);
         while layer.pages.next_page_len().is_some() {
-            let page = source.bytes()?;
-            place += 1;
-            verify(&page, place, source.unsigned()?)?;
-            layer.adopt(page)?;
+            layer.adopt(next()?)?;
         }
     }
-    Ok(())
+    let parts = dense.loaded_parts(&Stream::of(dense));
+    parts.iter().try_for_each(|part| dense.write_piece(part, &next()?, budget))
 }

@@ -1,85 +1,218 @@
-//! The layers' bytes as one stream, oldest layer first, and the parts of it still to be loaded.
+//! All that follows the header, as one stream, and the ranges of it still to be loaded.
+//!
+//! The layers' bytes come first, oldest layer first. If there are overflow tables, that is padded
+//! to a whole chunk, and then each of their parts counts as one chunk, whatever its real length.
 
 use std::ops::Range;
 
+use super::cursor::Cursor;
+use crate::filter::base::budget::{Allowance, Demand};
 use crate::filter::base::error::{Error, Result, validate};
 use crate::filter::dense::Dense;
+use crate::filter::kinds::chain::Extent;
+use crate::filter::kinds::overflow::Cut;
 
 /// Small enough that sending one does not stall the server.
 pub const CHUNK_BYTES: u64 = 1 << 20;
 
-impl Dense {
-    /// Where each layer lies in the stream.
-    pub fn extents(&self) -> impl Iterator<Item = Range<u64>> {
-        self.layers().scan(0, |end: &mut u64, layer| {
-            let start = std::mem::replace(end, end.saturating_add(layer.pages.len()));
+const OUTSIDE: &str = "the chunk lies outside the filter";
+const OVERWRITES: Error = Error::Damaged("the chunk would overwrite bytes that are already loaded");
+
+/// Where everything lies in the stream at one moment.
+pub struct Stream(pub Vec<Extent>);
+
+/// A range of the stream that travels in one piece.
+pub struct Piece {
+    pub range: Range<u64>,
+    /// Each layer that it touches, and what it holds of that layer.
+    pub contents: Vec<(usize, Content)>,
+}
+
+pub enum Content {
+    Bytes(Range<u64>),
+    Part(Cut, u64),
+}
+
+impl Stream {
+    pub fn of(dense: &Dense) -> Self {
+        let extents = dense.layers().map(|layer| Extent {
+            bytes: layer.pages.len(),
+            overflow: layer.overflow.as_ref().map(|table| table.cut()),
+        });
+        Self(extents.collect())
+    }
+
+    /// Where each layer's bytes lie.
+    pub fn layers(&self) -> impl Iterator<Item = Range<u64>> {
+        self.0.iter().scan(0, |end: &mut u64, extent| {
+            let start = std::mem::replace(end, end.saturating_add(extent.bytes));
             Some(start..*end)
         })
     }
 
-    pub fn stream_len(&self) -> u64 {
-        self.extents().last().map_or(0, |extent| extent.end)
+    fn layer_bytes(&self) -> u64 {
+        self.layers().last().map_or(0, |layer| layer.end)
     }
 
-    /// Each layer that `range` touches, with the offsets in that layer.
-    fn spans(&self, range: &Range<u64>) -> Vec<(usize, Range<u64>)> {
-        let clip = |extent: Range<u64>| {
-            let within = |offset: u64| offset.clamp(extent.start, extent.end) - extent.start;
-            within(range.start)..within(range.end)
+    /// Where the tables' parts lie.
+    pub fn parts(&self) -> Range<u64> {
+        let parts: u64 =
+            self.0.iter().filter_map(|extent| extent.overflow).map(|cut| cut.parts).sum();
+        let bytes = self.layer_bytes();
+        let start = if parts == 0 {
+            bytes
+        } else {
+            bytes.div_ceil(CHUNK_BYTES).saturating_mul(CHUNK_BYTES)
         };
-        self.extents().map(clip).enumerate().filter(|(_, span)| !span.is_empty()).collect()
+        start..start.saturating_add(parts * CHUNK_BYTES)
     }
 
-    pub fn read_stream(&self, range: Range<u64>) -> Vec<u8> {
-        // With room for a checksum.
-        let mut bytes = Vec::with_capacity((range.end - range.start) as usize + 8);
-        for (index, span) in self.spans(&range) {
-            self.layer(index).pages.read(span, &mut bytes);
+    pub fn len(&self) -> u64 {
+        self.parts().end
+    }
+
+    /// The piece of a native chunk.
+    pub fn chunk_at(&self, start: u64) -> Result<Piece> {
+        self.piece(start..self.len().min(start + CHUNK_BYTES))
+    }
+
+    /// A range of the layers' bytes, or one part.
+    pub fn piece(&self, range: Range<u64>) -> Result<Piece> {
+        let parts = self.parts();
+        validate(range.start < range.end && range.end <= parts.end, OUTSIDE)?;
+        let contents = if let Some(offset) = range.start.checked_sub(parts.start) {
+            let mut part = offset / CHUNK_BYTES;
+            let mut tables =
+                self.0.iter().enumerate().filter_map(|(at, extent)| Some((at, extent.overflow?)));
+            let holder = tables
+                .find(|(_, cut)| part.checked_sub(cut.parts).map(|left| part = left).is_none());
+            Vec::from_iter(holder.map(|(index, cut)| (index, Content::Part(cut, part))))
+        } else {
+            let clip = |layer: Range<u64>| {
+                let within = |offset: u64| offset.clamp(layer.start, layer.end) - layer.start;
+                within(range.start)..within(range.end)
+            };
+            let spans = self.layers().map(clip).enumerate().filter(|(_, span)| !span.is_empty());
+            spans.map(|(index, span)| (index, Content::Bytes(span))).collect()
+        };
+        Ok(Piece { range, contents })
+    }
+}
+
+impl Dense {
+    /// Appends the piece. Its first `expired` layers are gone from the filter, and read as empty.
+    pub fn read_piece(&self, piece: &Piece, expired: usize, out: &mut Vec<u8>) {
+        for (index, content) in &piece.contents {
+            let layer = index.checked_sub(expired).map(|index| self.layer(index));
+            match (content, layer) {
+                (Content::Bytes(span), Some(layer)) => {
+                    // With room for a checksum.
+                    out.reserve((span.end - span.start) as usize + 8);
+                    layer.pages.read(span.clone(), out);
+                }
+                (Content::Bytes(span), None) => {
+                    out.resize(out.len() + (span.end - span.start) as usize, 0)
+                }
+                (Content::Part(cut, part), _) => {
+                    cut.write(layer.and_then(|layer| layer.overflow.as_deref()), *part, out);
+                }
+            }
         }
-        bytes
+    }
+
+    /// Asks the budget for all that the filter will take once it is loaded.
+    pub fn ask_to_load(&self, budget: &dyn Allowance) -> Result<()> {
+        let tables = self.layers().filter_map(|layer| layer.overflow.as_ref());
+        Demand::whole(
+            tables.map(|table| table.bytes_to_come()).fold(self.bytes(), u64::saturating_add),
+        )
+        .submit(budget)?;
+        validate(
+            Stream::of(self).len() / CHUNK_BYTES < Cursor::MOST_CHUNKS,
+            "there are too many chunks",
+        )
     }
 
     pub fn await_all_chunks(&mut self) {
-        let stream = 0..self.stream_len();
+        let stream = 0..Stream::of(self).len();
         self.state_mut().missing = vec![stream];
     }
 
-    /// Loads bytes that were missing. Repeating bytes that are already there
+    /// Loads a piece that was missing. Repeating one that is already there
     /// changes nothing and returns false, so a client may retry.
-    pub fn load_stream(&mut self, start: u64, mut bytes: &[u8]) -> Result<bool> {
-        let range = start..start + bytes.len() as u64;
-        validate(
-            !bytes.is_empty() && range.end <= self.stream_len(),
-            "the chunk lies outside the filter",
-        )?;
-        let missing = &mut self.state_mut().missing;
+    pub fn load_piece(
+        &mut self,
+        piece: &Piece,
+        bytes: &[u8],
+        budget: &dyn Allowance,
+    ) -> Result<bool> {
+        let (range, missing) = (&piece.range, &self.state().missing);
         let at = missing.partition_point(|gap| gap.end <= range.start);
         let Some(gap) = missing.get(at).filter(|gap| gap.start < range.end).cloned() else {
-            return (self.read_stream(range) == bytes).then_some(false).ok_or(OVERWRITES);
+            let mut loaded = Vec::new();
+            self.read_piece(piece, 0, &mut loaded);
+            return (loaded == bytes).then_some(false).ok_or(OVERWRITES);
         };
         if range.start < gap.start || range.end > gap.end {
             return Err(OVERWRITES);
         }
+        self.write_piece(piece, bytes, budget)?;
         let remainders = [gap.start..range.start, range.end..gap.end];
+        let missing = &mut self.state_mut().missing;
         missing.splice(at..=at, remainders.into_iter().filter(|gap| !gap.is_empty()));
         missing.shrink_to_fit();
-        for (index, span) in self.spans(&range) {
-            let (head, tail) = bytes.split_at((span.end - span.start) as usize);
-            let layer = self.layer_mut(index);
-            layer.pages.write(span.start, head);
-            layer.fill += layer.shape.cells_in_use(head);
-            bytes = tail;
-        }
         Ok(true)
     }
 
-    /// The parts of the stream that are not missing.
-    pub fn loaded_ranges(&self) -> impl Iterator<Item = Range<u64>> {
+    pub fn write_piece(
+        &mut self,
+        piece: &Piece,
+        mut bytes: &[u8],
+        budget: &dyn Allowance,
+    ) -> Result<()> {
+        let lengths = piece.contents.iter().map(|(_, content)| match content {
+            Content::Bytes(span) => span.end - span.start,
+            Content::Part(..) => bytes.len() as u64,
+        });
+        validate(lengths.sum::<u64>() == bytes.len() as u64, "the chunk has the wrong length")?;
+        for (index, content) in &piece.contents {
+            match content {
+                Content::Bytes(span) => {
+                    let (head, tail) = bytes.split_at((span.end - span.start) as usize);
+                    let layer = self.layer_mut(*index);
+                    layer.pages.write(span.start, head);
+                    layer.fill += layer.shape.cells_in_use(head);
+                    bytes = tail;
+                }
+                Content::Part(cut, part) => {
+                    let part = cut.read(*part, bytes)?;
+                    Demand::on_top_of(self.bytes(), part.footprint()).submit(budget)?;
+                    self.layer_mut(*index)
+                        .overflow
+                        .as_mut()
+                        .ok_or(Error::Damaged(OUTSIDE))?
+                        .adopt(part);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The ranges of the stream that are not missing.
+    pub fn loaded_ranges(&self, stream: &Stream) -> Vec<Range<u64>> {
         let gaps = &self.state().missing;
         let starts = std::iter::once(0).chain(gaps.iter().map(|gap| gap.end));
-        let ends = gaps.iter().map(|gap| gap.start).chain([self.stream_len()]);
-        starts.zip(ends).map(|(start, end)| start..end)
+        let ends = gaps.iter().map(|gap| gap.start).chain([stream.len()]);
+        starts.zip(ends).map(|(start, end)| start..end).collect()
+    }
+
+    /// The parts of overflow tables that are not missing.
+    pub fn loaded_parts(&self, stream: &Stream) -> Vec<Piece> {
+        let parts = stream.parts();
+        let ranges = self.loaded_ranges(stream).into_iter();
+        let starts = ranges.flat_map(|range| {
+            (range.start.max(parts.start)..range.end).step_by(CHUNK_BYTES as usize)
+        });
+        starts.filter_map(|start| stream.chunk_at(start).ok()).collect()
     }
 }
-
-const OVERWRITES: Error = Error::Damaged("the chunk would overwrite bytes that are already loaded");

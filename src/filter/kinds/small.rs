@@ -99,6 +99,11 @@ impl Small {
         hashes.min(spec.capacity).min(MOST_HASHES) as usize
     }
 
+    /// Whether a filter of another version would have left this form.
+    pub fn outgrows(&self, spec: &Spec, version: Version) -> bool {
+        self.len(spec) > Self::new(version).limit(spec)
+    }
+
     fn entries(&self, spec: &Spec) -> impl Iterator<Item = Tagged> {
         self.words.chunks_exact(self.words_per_hash(spec)).map(untag)
     }

@@ -1,14 +1,15 @@
 //! RedisBloom's Bloom filter: a textbook bit array for each layer, probed at `a + i·b`.
 
-use bitvec::prelude::*;
-use libm::{ceil, floor, log1p, log2, pow};
+use libm::{ceil, floor, log2};
 
 use super::bloom_codec;
 use crate::filter::base::error::{Error, Result};
-use crate::filter::base::group::{Added, GROUP, Mask, first, members};
+use crate::filter::base::group::{Added, Mask};
 use crate::filter::base::hash::Hash;
+use crate::filter::base::kernel::bits_set;
 use crate::filter::base::spec::{Kind, Spec, Version};
-use crate::filter::base::storage::{CACHED_BYTES, Pages, prefetch};
+use crate::filter::base::storage::Pages;
+use crate::filter::foreign::scattered::{self, Scattered};
 use crate::filter::kinds::chain::{Chain, Layer, Plan, Reading, Shape, Structure, Write};
 
 /// The format's own roundings of (ln 2)² and ln 2.
@@ -52,51 +53,23 @@ impl Bits {
         let shape = Self { bytes: bits / 8, bits, exponent, hashes, bits_per_item };
         Ok(Layer::planned(Plan { capacity, error, spare: 0.0 }, shape))
     }
-
-    #[inline(always)]
-    fn position(&self, hash: Hash, probe: u32) -> usize {
-        let step = hash.low.wrapping_add(hash.high.wrapping_mul(probe.into()));
-        (if self.exponent > 0 { step & ((1 << self.exponent) - 1) } else { step % self.bits })
-            as usize
-    }
 }
 
-impl Layer<Bits> {
-    fn holds(&self, hash: Hash) -> bool {
-        let bits = self.pages.whole().view_bits::<Lsb0>();
-        (0..self.shape.hashes).all(|probe| bits[self.shape.position(hash, probe)])
+impl Scattered for Bits {
+    #[inline(always)]
+    fn position(&self, hash: Hash, probe: u32) -> u64 {
+        let step = hash.low.wrapping_add(hash.high.wrapping_mul(probe.into()));
+        if self.exponent > 0 { step & ((1 << self.exponent) - 1) } else { step % self.bits }
     }
 
-    /// The candidates that the layer holds. Each round fetches one bit for every item still in the running.
-    fn sift(&self, hashes: &[Hash], mut candidates: Mask) -> Mask {
-        let bytes = self.pages.whole();
-        let mut positions = [0; GROUP];
-        for probe in 0..self.shape.hashes {
-            for index in members(candidates) {
-                positions[index] = self.shape.position(hashes[index], probe);
-                prefetch(&bytes[positions[index] / 8]);
-            }
-            let passes =
-                |index: usize| Mask::from(bytes.view_bits::<Lsb0>()[positions[index]]) << index;
-            candidates = members(candidates).map(passes).sum();
-            if candidates == 0 {
-                break;
-            }
-        }
-        candidates
+    #[inline(always)]
+    fn byte(pages: &Pages, index: u64) -> &u8 {
+        &pages.whole()[index as usize]
     }
 
-    fn request(&self, hash: Hash) {
-        let bytes = self.pages.whole();
-        (0..self.shape.hashes)
-            .for_each(|probe| prefetch(&bytes[self.shape.position(hash, probe) / 8]));
-    }
-
-    /// Sets the item's bits, and returns how many were clear.
-    fn set(&mut self, hash: Hash) -> u64 {
-        let bits = self.pages.whole_mut().view_bits_mut::<Lsb0>();
-        let set_one = |probe| u64::from(!bits.replace(self.shape.position(hash, probe), true));
-        (0..self.shape.hashes).map(set_one).sum()
+    #[inline(always)]
+    fn byte_mut(pages: &mut Pages, index: u64) -> &mut u8 {
+        &mut pages.whole_mut()[index as usize]
     }
 }
 
@@ -114,13 +87,11 @@ impl Shape for Bits {
     }
 
     fn read(&self, _: &Pages, fill: u64) -> Reading {
-        let (bits, hashes) = (self.bits as f64, f64::from(self.hashes));
-        let ratio = fill.min(self.bits - 1) as f64 / bits;
-        Reading { error: pow(ratio, hashes), items: -bits / hashes * log1p(-ratio) }
+        scattered::reading(self, fill)
     }
 
     fn cells_in_use(&self, bytes: &[u8]) -> u64 {
-        bytes.view_bits::<Lsb0>().count_ones() as u64
+        bits_set(bytes)
     }
 
     fn successor(last: &Layer<Self>, _index: usize, spec: &Spec) -> Result<Layer<Self>> {
@@ -133,36 +104,13 @@ impl Shape for Bits {
     }
 }
 
-impl Bits {
-    fn find(layers: &[Layer<Self>], hashes: &[Hash]) -> Mask {
-        if let &[hash] = hashes {
-            return layers.iter().rev().any(|layer| layer.holds(hash)).into();
-        }
-        layers
-            .iter()
-            .rev()
-            .fold(0, |found, layer| found | layer.sift(hashes, first(hashes.len()) & !found))
-    }
-
-    fn insert(layer: &mut Layer<Self>, hashes: &[Hash], wanted: Mask) -> Mask {
-        if layer.shape.bytes > CACHED_BYTES && hashes.len() > 1 {
-            members(wanted).for_each(|index| layer.request(hashes[index]));
-        }
-        members(wanted).fold(0, |new, index| {
-            let filled = layer.set(hashes[index]);
-            layer.count_in((filled > 0).into(), filled);
-            new | Mask::from(filled > 0) << index
-        })
-    }
-}
-
 impl Structure for Chain<Bits> {
     fn contains(&self, hashes: &[Hash], _generation: u64) -> Mask {
-        Bits::find(&self.layers, hashes)
+        scattered::find(&self.layers, hashes)
     }
 
     fn add(&mut self, hashes: &[Hash], write: &Write) -> Added {
-        self.add_to_newest(hashes, write, Bits::find, Bits::insert)
+        self.add_to_newest(hashes, write, scattered::find, scattered::insert, |_| None)
     }
 
     fn scaled_capacity(&self, spec: &Spec, byte_limit: u64) -> u64 {

@@ -6,7 +6,7 @@ use libm::{ceil, expm1, floor, log, log1p, pow, round};
 
 use super::rates::BLOCK_CELLS;
 use crate::filter::base::error::{Error, Result};
-use crate::filter::base::spec::{Kind, MAX_CAPACITY, Spec};
+use crate::filter::base::spec::{Kind, Spec};
 
 /// The most bits in a textbook filter.
 pub const MAX_TEXTBOOK_BITS: u64 = 1 << 40;
@@ -63,9 +63,10 @@ impl Spec {
     /// Its capacity and error rate are those at which half its bits are set.
     pub fn textbook(bits: u64, hashes: u8) -> Self {
         let blocks = bits.min(MAX_TEXTBOOK_BITS).div_ceil(BLOCK_CELLS);
-        let capacity = ((blocks * BLOCK_CELLS) as f64 * LN_2 / f64::from(hashes)) as u64;
-        let kind = Kind::Textbook { lines: blocks as u32, hashes };
-        let error = pow(0.5, hashes.into());
-        Self { expansion: 0, ..Self::new(kind, error, capacity.clamp(1, MAX_CAPACITY)) }
+        Self::half_full(
+            Kind::Textbook { lines: blocks as u32, hashes },
+            blocks * BLOCK_CELLS,
+            hashes,
+        )
     }
 }

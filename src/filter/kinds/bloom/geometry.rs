@@ -159,6 +159,10 @@ impl Shape for Blocks {
         })
     }
 
+    fn can_overflow(&self) -> bool {
+        true
+    }
+
     fn successor(last: &Layer<Self>, index: usize, spec: &Spec) -> Result<Layer<Self>> {
         Self::layer(last.plan.next(index, spec.expansion))
     }

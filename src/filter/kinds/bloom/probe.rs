@@ -14,10 +14,23 @@ use crate::filter::base::storage::{CACHED_BYTES, Pages, prefetch};
 
 /// The items that any of the layers holds.
 #[inline]
-pub fn find<'a>(layers: impl Iterator<Item = (&'a Blocks, &'a Pages)>, hashes: &[Hash]) -> Mask {
+pub fn find_in_any<'a>(
+    layers: impl Iterator<Item = (&'a Blocks, &'a Pages)>,
+    hashes: &[Hash],
+) -> Mask {
     match *hashes {
         [hash] => dispatch(FindOne { layers, hash }).into(),
-        _ => dispatch(Find { layers, hashes }),
+        _ => dispatch(Find { layers, hashes, wanted: first(hashes.len()) }),
+    }
+}
+
+/// The `wanted` items that one layer holds.
+#[inline]
+pub fn find(blocks: &Blocks, pages: &Pages, hashes: &[Hash], wanted: Mask) -> Mask {
+    let layers = std::iter::once((blocks, pages));
+    match *hashes {
+        [hash] => Mask::from(dispatch(FindOne { layers, hash })) & wanted,
+        _ => dispatch(Find { layers, hashes, wanted }),
     }
 }
 
@@ -59,6 +72,7 @@ impl<'a, L: Iterator<Item = (&'a Blocks, &'a Pages)>> Job for FindOne<L> {
 struct Find<'a, L> {
     layers: L,
     hashes: &'a [Hash],
+    wanted: Mask,
 }
 
 impl<'a, L: Iterator<Item = (&'a Blocks, &'a Pages)>> Job for Find<'_, L> {
@@ -66,7 +80,7 @@ impl<'a, L: Iterator<Item = (&'a Blocks, &'a Pages)>> Job for Find<'_, L> {
 
     #[inline(always)]
     fn run(self, kernel: impl Kernel) -> Mask {
-        let all = first(self.hashes.len());
+        let all = self.wanted;
         let mut found = 0;
         for (&blocks, pages) in self.layers {
             let sieve = Sieve { kernel, blocks, pages, hashes: self.hashes };

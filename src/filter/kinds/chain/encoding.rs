@@ -4,6 +4,11 @@ use super::{Chain, Layer, MAX_LAYERS, Plan, Shape};
 use crate::filter::base::error::{Result, validate};
 use crate::filter::base::spec::Version;
 use crate::filter::base::wire::{Reader, Writer};
+use crate::filter::kinds::overflow::Overflow;
+
+fn states_overflow(version: Version, shape: &impl Shape) -> bool {
+    version >= Version::V2 && shape.can_overflow()
+}
 
 impl<S: Shape> Chain<S> {
     pub fn write_to(&self, out: &mut Vec<u8>, write_shape: impl Fn(&S, &mut Vec<u8>)) {
@@ -12,6 +17,9 @@ impl<S: Shape> Chain<S> {
             out.put(layer.plan.capacity).put(layer.plan.error).put(layer.plan.spare);
             out.put(layer.load).put(layer.items).put(layer.fill);
             write_shape(&layer.shape, out);
+            if states_overflow(self.state.version, &layer.shape) {
+                Overflow::encode(layer.overflow.as_deref(), out);
+            }
         }
     }
 
@@ -33,7 +41,9 @@ impl<S: Shape> Chain<S> {
             let (load, items, fill) = (reader.tally()?, reader.tally()?, reader.tally()?);
             let shape = read_shape(chain.layers.last().map(|layer| &layer.shape), reader)?;
             let fill = fill.min(shape.cells());
-            chain.layers.push(Layer { load, items, fill, ..Layer::planned(plan, shape) });
+            let overflow =
+                if states_overflow(version, &shape) { Overflow::decode(reader)? } else { None };
+            chain.layers.push(Layer { load, items, fill, overflow, ..Layer::planned(plan, shape) });
         }
         chain.layers.shrink_to_fit();
         Ok(chain)

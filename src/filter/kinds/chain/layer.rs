@@ -4,6 +4,7 @@ use super::growth::Plan;
 use crate::filter::base::error::{Error, Result};
 use crate::filter::base::spec::Spec;
 use crate::filter::base::storage::{Mover, Pages};
+use crate::filter::kinds::overflow::Overflow;
 
 /// One table of bits, counters or fingerprints.
 pub struct Layer<S: ?Sized> {
@@ -15,6 +16,8 @@ pub struct Layer<S: ?Sized> {
     pub items: u64,
     /// The cells in use.
     pub fill: u64,
+    /// What came once the layer was full, in version 2. Its items are among the layer's.
+    pub overflow: Option<Box<Overflow>>,
     pub shape: S,
 }
 
@@ -51,6 +54,11 @@ pub trait Shape: Send + Sync + 'static {
     /// Offers that memory to the mover.
     fn relocate(&mut self, _mover: &mut dyn Mover) {}
 
+    /// Whether a layer of this shape may have an overflow table.
+    fn can_overflow(&self) -> bool {
+        false
+    }
+
     /// In a window filter, the generation that the layer belongs to.
     fn generation(&self) -> u64 {
         0
@@ -71,13 +79,20 @@ pub trait Shape: Send + Sync + 'static {
 
 impl<S: Shape> Layer<S> {
     pub fn planned(plan: Plan, shape: S) -> Self {
-        Self { pages: shape.pages(), plan, load: 0, items: 0, fill: 0, shape }
+        Self { pages: shape.pages(), plan, load: 0, items: 0, fill: 0, overflow: None, shape }
     }
 }
 
 impl<S: Shape + ?Sized> Layer<S> {
     pub fn footprint(&self) -> u64 {
-        self.pages.footprint().saturating_add(size_of_val(self) as u64 + self.shape.side_bytes())
+        let overflow = self.overflow.as_ref().map_or(0, |table| table.footprint());
+        let beside = size_of_val(self) as u64 + self.shape.side_bytes() + overflow;
+        self.pages.footprint().saturating_add(beside)
+    }
+
+    /// The items that are not in its overflow table.
+    pub fn items_in_pages(&self) -> u64 {
+        self.items.saturating_sub(self.overflow.as_ref().map_or(0, |table| table.items))
     }
 
     /// Takes a loaded page as the next one.

@@ -8,6 +8,8 @@ mod grant;
 mod growth;
 mod layer;
 mod newest;
+mod overflowing;
+mod scans;
 mod structure;
 
 use std::ops::Range;
@@ -16,6 +18,7 @@ use std::sync::atomic::AtomicU64;
 pub use grant::{Grant, Granted, with_grant};
 pub use growth::{MAX_LAYERS, Plan};
 pub use layer::{Layer, Reading, Shape};
+pub use scans::Extent;
 pub use structure::{CANNOT_COUNT, Structure, Write};
 
 use crate::filter::base::budget::{Allowance, Demand};
@@ -35,7 +38,8 @@ pub struct State {
     pub history: u64,
     /// The history, inverted, when the last scan began, for a format whose cursors cannot carry it.
     pub scanned_at: AtomicU64,
-    /// The parts of the layers' bytes, taken as one stream, still to be loaded.
+    pub live_scans: scans::LiveScans,
+    /// The ranges of the stored stream that are still to be loaded.
     pub missing: Vec<Range<u64>>,
 }
 
@@ -54,10 +58,17 @@ pub struct Chain<S> {
 
 impl<S: Shape> Chain<S> {
     pub fn of(version: Version, layers: Vec<Layer<S>>) -> Self {
-        let scanned_at = AtomicU64::new(0);
+        let (scanned_at, live_scans) = Default::default();
         Self {
             layers,
-            state: State { version, deletes: 0, history: 0, scanned_at, missing: vec![] },
+            state: State {
+                version,
+                deletes: 0,
+                history: 0,
+                scanned_at,
+                live_scans,
+                missing: vec![],
+            },
         }
     }
 
@@ -103,6 +114,7 @@ impl<S: Shape> Chain<S> {
         Demand { extra: demand.extra.saturating_sub(freed), ..demand }.submit(budget)?;
         layer.pages.allocate()?;
         if expired > 0 {
+            self.state.live_scans.note_expired(expired);
             budget.discard(Box::new(Vec::from_iter(self.layers.drain(..expired))), freed);
         }
         self.layers.reserve_exact(1);

@@ -155,7 +155,7 @@ impl Layer<Table> {
             .iter_mut()
             .zip(self.pages.iter())
             .for_each(|(page, source)| page.copy_from_slice(source));
-        Ok(Self { pages, shape: self.shape.clone(), ..*self })
+        Ok(Self { pages, shape: self.shape.clone(), overflow: None, ..*self })
     }
 
     /// Every slot in use and every stashed entry, with its copies.

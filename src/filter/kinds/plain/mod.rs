@@ -5,12 +5,16 @@ mod union;
 pub use union::unite;
 
 use super::bloom::{Blocks, probe, reach};
-use super::chain::{Chain, Layer, Plan, Structure, Write};
-use crate::filter::base::error::Result;
+use super::chain::{Chain, Layer, Plan, Shape, Structure, Write};
+use super::overflow::Tuning;
+use crate::filter::base::error::{Result, validate};
 use crate::filter::base::group::{Added, Mask, first};
 use crate::filter::base::hash::Hash;
 use crate::filter::base::spec::{Kind, Spec, Version};
 use crate::filter::base::wire::Reader;
+
+/// The share that a filter keeps for growth when its layers have spent the whole promise.
+const LEAST_SPARE: f64 = 0.01;
 
 pub fn planned(spec: &Spec, version: Version) -> Result<Chain<Blocks>> {
     let plan = Plan::first(spec.capacity, spec.error, spec.scales());
@@ -23,14 +27,36 @@ pub fn planned(spec: &Spec, version: Version) -> Result<Chain<Blocks>> {
     Ok(Chain::of(version, vec![layer]))
 }
 
-pub fn decode(version: Version, reader: &mut Reader) -> Result<Chain<Blocks>> {
-    Chain::read_from(version, reader, |_, reader| Blocks::read_from(reader))
+pub fn decode(spec: &Spec, version: Version, reader: &mut Reader) -> Result<Chain<Blocks>> {
+    let chain = Chain::read_from(version, reader, |_, reader| Blocks::read_from(reader))?;
+    let may_overflow = usize::from(spec.scales());
+    let mut others = chain.layers.iter().rev().skip(may_overflow);
+    validate(others.all(|layer| layer.overflow.is_none()), "an overflow table is out of place")?;
+    Ok(chain)
+}
+
+/// The overflow table that stays within `spare`, if the filter grows by one.
+fn tuning_for(spec: &Spec, version: Version, spare: f64) -> Option<Tuning> {
+    Tuning::within(spare, 0).filter(|_| version >= Version::V2 && spec.scales())
+}
+
+/// The false-positive rate that the layers' bits give.
+fn error_of_bits(layers: &[Layer<Blocks>]) -> f64 {
+    layers.iter().map(|layer| layer.shape.read(&layer.pages, layer.fill).error).sum()
+}
+
+/// The table for a chain that has just filled. Its layers will not change again, so the
+/// table gets all that they have really left, which for a small layer is nearly the whole promise.
+fn overflow_of(chain: &Chain<Blocks>, spec: &Spec) -> Option<Tuning> {
+    tuning_for(spec, chain.state.version, chain.newest().plan.spare)?;
+    let spare = (spec.error - error_of_bits(&chain.layers)).max(LEAST_SPARE * spec.error);
+    Some(Tuning::within(spare, 0).unwrap_or_else(Tuning::widest))
 }
 
 #[inline]
 fn find(layers: &[Layer<Blocks>], hashes: &[Hash]) -> Mask {
     // The newest layer is the largest, so it settles the most items.
-    probe::find(layers.iter().rev().map(|layer| (&layer.shape, &layer.pages)), hashes)
+    probe::find_in_any(layers.iter().rev().map(|layer| (&layer.shape, &layer.pages)), hashes)
 }
 
 #[inline]
@@ -42,15 +68,16 @@ fn insert(layer: &mut Layer<Blocks>, hashes: &[Hash], wanted: Mask) -> Mask {
 
 impl Structure for Chain<Blocks> {
     fn contains(&self, hashes: &[Hash], _generation: u64) -> Mask {
-        find(&self.layers, hashes)
+        let found = find(&self.layers, hashes);
+        let Some(table) = &self.newest().overflow else { return found };
+        found | table.find(hashes, first(hashes.len()) & !found)
     }
 
     fn add(&mut self, hashes: &[Hash], write: &Write) -> Added {
         if let Kind::Textbook { .. } = write.spec.kind {
-            let new = insert(self.newest_mut(), hashes, first(hashes.len()));
-            return Added { taken: hashes.len(), new, changed: new, refusal: None };
+            return Added::all(hashes, insert(self.newest_mut(), hashes, first(hashes.len())));
         }
-        self.add_to_newest(hashes, write, find, insert)
+        self.add_to_newest(hashes, write, find, insert, |chain| overflow_of(chain, write.spec))
     }
 
     fn absorb(&mut self, hash: Hash, _copies: u64, _: &Write) -> Result<()> {
@@ -61,7 +88,18 @@ impl Structure for Chain<Blocks> {
     }
 
     fn scaled_capacity(&self, spec: &Spec, byte_limit: u64) -> u64 {
-        reach(self, spec.expansion, byte_limit, |blocks| blocks)
+        let newest = self.newest();
+        let table = newest.overflow.as_ref();
+        let planned = || tuning_for(spec, self.state.version, newest.plan.spare);
+        let Some(tuning) = table.map(|table| table.tuning()).or_else(planned) else {
+            return reach(self, spec.expansion, byte_limit, |blocks| blocks);
+        };
+        let held = if table.is_some() {
+            self.layers.iter().map(|layer| layer.items).fold(0, u64::saturating_add)
+        } else {
+            self.capacity()
+        };
+        held.saturating_add(tuning.items_within(byte_limit.saturating_sub(self.footprint())))
     }
 
     fn encode(&self, _: &Spec, out: &mut Vec<u8>) {

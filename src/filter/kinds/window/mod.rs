@@ -1,28 +1,38 @@
 //! The Bloom filter whose items expire.
 //!
-//! Time is cut into *generations* of a quarter of the window. Each generation has its
-//! own layers and a fifth of the promised rate, and lives for five generations from
-//! its start; so an item stays between 1 and 1.25 windows. Lookups skip
-//! expired layers, and the add that opens the next generation frees them.
+//! Time is cut into *generations* of a quarter of the window. Each has its own layers and a
+//! fifth of the promised rate, and lives for five generations from its start; so an item stays
+//! between 1 and 1.25 windows. Lookups skip expired layers, and the add that opens the next
+//! generation frees them.
 
-use super::bloom::{Blocks, probe, reach};
+mod adding;
+mod sizing;
+mod version_1;
+
+use arrayvec::ArrayVec;
+
+use super::bloom::{Blocks, probe};
 use super::chain::{Chain, Layer, Plan, Reading, Shape, Structure, Write};
-use crate::filter::base::error::{Error, Result, validate};
-use crate::filter::base::group::{Added, Effect, Mask};
-use crate::filter::base::hash::Hash;
-use crate::filter::base::spec::{GENERATIONS_PER_WINDOW, Kind, LIVE_GENERATIONS, Spec, Version};
-use crate::filter::base::storage::{Pages, prefetch};
+use crate::filter::base::error::{Result, validate};
+use crate::filter::base::group::{Added, GROUP, Mask, first};
+use crate::filter::base::hash::{Hash, ROOT_3};
+use crate::filter::base::spec::{LIVE_GENERATIONS, Spec, Version};
+use crate::filter::base::storage::Pages;
 use crate::filter::base::wire::{Reader, Writer};
 
 pub fn planned(spec: &Spec, version: Version, generation: u64) -> Result<Chain<Generation>> {
-    Ok(Chain::of(version, vec![Generation::first(spec, generation, 0)?]))
+    let plan = match version {
+        Version::V1 => version_1::first(spec, 0),
+        Version::V2 => sizing::reserved(spec),
+    };
+    Ok(Chain::of(version, vec![Generation::layer(plan, version, generation, 0)?]))
 }
 
 pub fn decode(version: Version, reader: &mut Reader) -> Result<Chain<Generation>> {
     Chain::read_from(version, reader, |previous: Option<&Generation>, reader| {
         let (blocks, number) = (Blocks::read_from(reader)?, reader.count()?);
         validate(previous.is_none_or(|p| p.number <= number), "generations are out of order")?;
-        Ok(Generation { blocks, number, position: reader.get()? })
+        Ok(Generation::of(blocks, version, number, reader.get()?))
     })
 }
 
@@ -32,16 +42,30 @@ pub struct Generation {
     number: u64,
     /// Its place among that generation's layers.
     position: u16,
+    /// Multiplies each hash, so that items which collide in one generation do not in the next.
+    salt: u64,
 }
 
 impl Generation {
-    /// The first layer of generation `number`, when recent generations took `flow` items each.
-    pub fn first(spec: &Spec, number: u64, flow: u64) -> Result<Layer<Self>> {
-        let expected = spec.capacity.div_ceil(GENERATIONS_PER_WINDOW).max(flow);
-        // With some headroom, an uneven but steady flow needs no second layer.
-        let capacity = expected + expected / 16 + expected.isqrt();
-        let plan = Plan::first(capacity, spec.error / LIVE_GENERATIONS as f64, true);
-        Ok(Layer::planned(plan, Self { blocks: Blocks::sized_for(&plan)?, number, position: 0 }))
+    fn of(blocks: Blocks, version: Version, number: u64, position: u16) -> Self {
+        let salt = match version {
+            Version::V1 => 1,
+            Version::V2 => Hash { low: number, high: ROOT_3.rotate_left(32) }.draw(1) | 1,
+        };
+        Self { blocks, number, position, salt }
+    }
+
+    fn layer(plan: Plan, version: Version, number: u64, position: u16) -> Result<Layer<Self>> {
+        Ok(Layer::planned(plan, Self::of(Blocks::sized_for(&plan)?, version, number, position)))
+    }
+
+    /// Fills `salted` with the hashes as this generation sees them.
+    #[inline(always)]
+    fn salt_into(&self, hashes: &[Hash], salted: &mut ArrayVec<Hash, GROUP>) {
+        salted.clear();
+        salted.extend(
+            hashes.iter().map(|&hash| Hash { low: hash.low.wrapping_mul(self.salt), ..hash }),
+        );
     }
 }
 
@@ -62,6 +86,10 @@ impl Shape for Generation {
         self.blocks.read(pages, fill)
     }
 
+    fn can_overflow(&self) -> bool {
+        true
+    }
+
     fn generation(&self) -> u64 {
         self.number
     }
@@ -69,28 +97,39 @@ impl Shape for Generation {
     fn is_live(&self, generation: u64) -> bool {
         self.number + LIVE_GENERATIONS > generation
     }
-
-    fn successor(last: &Layer<Self>, _index: usize, spec: &Spec) -> Result<Layer<Self>> {
-        let position = last.shape.position.saturating_add(1);
-        let mut plan =
-            last.plan.next(position.into(), if spec.scales() { spec.expansion } else { 2 });
-        // Most overflows are slight.
-        if position == 1 {
-            plan.capacity = last.plan.capacity.div_ceil(2);
-        }
-        Ok(Layer::planned(plan, Self { blocks: Blocks::sized_for(&plan)?, position, ..last.shape }))
-    }
 }
 
-impl Layer<Generation> {
-    fn bits(&self) -> (&Blocks, &Pages) {
-        (&self.shape.blocks, &self.pages)
+/// The items that any of the layers holds. `note` hears which are in each, newest first.
+#[inline(always)]
+fn search(
+    layers: &[Layer<Generation>],
+    hashes: &[Hash],
+    mut note: impl FnMut(usize, Mask),
+) -> Mask {
+    let (all, mut found) = (first(hashes.len()), 0);
+    let (mut salt, mut salted) = (0, ArrayVec::new());
+    for (index, Layer { shape, pages, overflow, .. }) in layers.iter().enumerate().rev() {
+        if std::mem::replace(&mut salt, shape.salt) != shape.salt {
+            shape.salt_into(hashes, &mut salted);
+        }
+        let mut held = probe::find(&shape.blocks, pages, &salted, all & !found);
+        if let Some(table) = overflow {
+            held |= table.find(&salted, all & !found & !held);
+        }
+        note(index, held);
+        found |= held;
+        if found == all {
+            break;
+        }
     }
+    found
 }
 
 impl Chain<Generation> {
-    fn live(&self, generation: u64) -> impl Iterator<Item = &Layer<Generation>> {
-        self.layers.iter().rev().take_while(move |layer| layer.shape.is_live(generation))
+    /// How many of the oldest layers have expired by `generation`.
+    #[inline(always)]
+    fn expired(&self, generation: u64) -> usize {
+        self.layers.partition_point(|layer| !layer.shape.is_live(generation))
     }
 
     /// The items taken in the generation that began `age` generations before `generation`.
@@ -98,83 +137,36 @@ impl Chain<Generation> {
         let layers = self.layers.iter().filter(|layer| layer.shape.number + age == generation);
         layers.map(|layer| layer.load).fold(0, u64::saturating_add)
     }
-
-    fn add_one(&mut self, hash: Hash, write: &Write) -> Result<Effect> {
-        // If the clock has stepped back, the newest generation serves until it catches up.
-        let generation = write.generation.max(self.newest().shape.number);
-        let holds =
-            |layer: &Layer<Generation>| probe::find([layer.bits()].into_iter(), &[hash]) != 0;
-        let holder = self.live(generation).position(holds).map(|age| self.layers.len() - 1 - age);
-        let refresh = matches!(write.spec.kind, Kind::Window { refresh: true, .. });
-        if holder.is_some_and(|at| !refresh || self.layers[at].shape.number == generation) {
-            return Ok(Effect::Unchanged);
-        }
-        if !write.spec.scales() && holder.is_none() {
-            let recent = self.live(generation + 1).map(|layer| layer.items);
-            if recent.fold(0, u64::saturating_add) >= write.spec.capacity {
-                return Err(Error::Full);
-            }
-        }
-        let expired = self.insert(hash, generation, write)?;
-        let Some(holder) = holder else { return Ok(Effect::Added) };
-        let former = &mut self.layers[holder - expired];
-        former.items = former.items.saturating_sub(1);
-        Ok(Effect::Repeated)
-    }
-
-    /// Puts the item in `generation`, and returns how many expired layers made way for it.
-    fn insert(&mut self, hash: Hash, generation: u64, write: &Write) -> Result<usize> {
-        let mut expired = 0;
-        if self.newest().shape.number < generation {
-            expired = self.layers.len() - self.live(generation).count();
-            // Two generations must agree, so that one burst does not inflate the next.
-            let flow = self.load_of(generation, 1).min(self.load_of(generation, 2));
-            self.append(Generation::first(write.spec, generation, flow)?, expired, write.budget)?;
-        } else if self.newest().room() == 0 {
-            self.extend(write)?;
-        }
-        let layer = self.newest_mut();
-        let (_, filled) = probe::insert(&layer.shape.blocks, &mut layer.pages, &[hash], 1);
-        layer.count_in(1, filled);
-        Ok(expired)
-    }
 }
 
 impl Structure for Chain<Generation> {
     fn contains(&self, hashes: &[Hash], generation: u64) -> Mask {
-        probe::find(self.live(generation).map(Layer::bits), hashes)
+        search(&self.layers[self.expired(generation)..], hashes, |_, _| {})
     }
 
     fn add(&mut self, hashes: &[Hash], write: &Write) -> Added {
-        for (blocks, pages) in self.live(write.generation).map(Layer::bits) {
-            hashes
-                .iter()
-                .for_each(|&hash| prefetch(pages.block::<64>(blocks.probe(hash, 0).block)));
-        }
-        Added::one_by_one(hashes, |hash| self.add_one(hash, write))
+        // If the clock has stepped back, the newest generation serves until it catches up.
+        let generation = write.generation.max(self.newest().shape.number);
+        self.add_in(hashes, &Write { generation, ..*write })
     }
 
     fn absorb(&mut self, hash: Hash, _copies: u64, write: &Write) -> Result<()> {
-        self.insert(hash, write.generation, write).map(drop)
+        self.make_room(write)?;
+        let added = self.put(&[hash], 1, write);
+        // It counts even if its bits were set already.
+        self.newest_mut().count_in(1 - added.new, 0);
+        added.refusal.map_or(Ok(()), Err)
     }
 
     /// The items in a window that a steady flow can reach.
     fn scaled_capacity(&self, spec: &Spec, byte_limit: u64) -> u64 {
-        let first = Generation::first(spec, 0, 0).ok().filter(|_| spec.scales());
-        first.map_or(spec.capacity, |first| {
-            let (limit, shape) = (byte_limit / LIVE_GENERATIONS, |blocks| Generation {
-                blocks,
-                number: 0,
-                position: 0,
-            });
-            let mut chain = Self::of(self.state.version, vec![first]);
-            // The second layer has a rule of its own.
-            let second = Generation::successor(chain.newest(), 1, spec).ok();
-            let second = second.filter(|layer| chain.footprint() + layer.footprint() <= limit);
-            let expansion = if second.is_some() { spec.expansion } else { 0 };
-            chain.layers.extend(second);
-            reach(&chain, expansion, limit, shape).saturating_mul(GENERATIONS_PER_WINDOW)
-        })
+        if !spec.scales() {
+            return spec.capacity;
+        }
+        let in_a_generation = byte_limit / LIVE_GENERATIONS;
+        let by_overflow =
+            sizing::reach(spec, in_a_generation).filter(|_| self.state.version >= Version::V2);
+        by_overflow.unwrap_or_else(|| version_1::reach(spec, in_a_generation))
     }
 
     fn encode(&self, _: &Spec, out: &mut Vec<u8>) {

@@ -1,0 +1,152 @@
+//! The stored form of a table: its fields, and its *parts*.
+//!
+//! A part is an equal range of keys, not a run of leaves, so it means the same after any number of
+//! splits, and a scan can go on while the table grows. It is that range's tree in order: a 1 for a
+//! fork, and a 0 and the words in use for a leaf.
+
+use super::directory::{Directory, Node, Place};
+use super::leaf::{LeafCodec, WIDEST_SLOT};
+use super::rates::{LEAST_MEAN_LOAD, Mass, Tuning};
+use super::{KEY_BITS, Overflow};
+use crate::filter::base::budget::MAX_BYTES;
+use crate::filter::base::error::{Error, Result, validate};
+use crate::filter::base::wire::{Reader, Writer};
+
+const LEAF: u8 = 0;
+const FORK: u8 = 1;
+/// A cursor must number the parts of five tables, beside the pages of the largest filter.
+const MOST_PARTS: u64 = 1 << 17;
+
+/// How a table is cut into parts at one moment.
+#[derive(Clone, Copy)]
+pub struct Cut {
+    nodes: u64,
+    pub parts: u64,
+    codec: LeafCodec,
+}
+
+/// A part that has been read and validated.
+pub struct Part {
+    nodes: Vec<(u64, Node)>,
+    mass: Mass,
+}
+
+impl Part {
+    pub fn footprint(&self) -> u64 {
+        self.nodes.iter().map(|(_, node)| node.size().0).sum()
+    }
+}
+
+impl Cut {
+    /// Appends a part of `table`, which may have grown since, or one with no entries.
+    pub fn write(self, table: Option<&Overflow>, part: u64, out: &mut Vec<u8>) {
+        self.write_under(table, self.parts + part, out);
+    }
+
+    fn write_under(self, table: Option<&Overflow>, number: u64, out: &mut Vec<u8>) {
+        if number < table.map_or(self.nodes, |table| table.directory.len()) {
+            out.push(FORK);
+            self.write_under(table, 2 * number, out);
+            self.write_under(table, 2 * number + 1, out);
+        } else if let Some(table) = table {
+            self.write_node(table.directory.node(number), out);
+        } else {
+            self.write_node(&Node::Leaf(self.codec.build(&[])), out);
+        }
+    }
+
+    fn write_node(self, node: &Node, out: &mut Vec<u8>) {
+        match node {
+            Node::Leaf(leaf) => self.codec.write(leaf, out.put(LEAF)),
+            Node::Fork(halves) => {
+                out.push(FORK);
+                halves.iter().for_each(|half| self.write_node(half, out));
+            }
+        }
+    }
+
+    pub fn read(self, part: u64, mut bytes: &[u8]) -> Result<Part> {
+        let mut read = Part { nodes: Vec::new(), mass: Mass::default() };
+        let mut to_come = vec![self.parts + part];
+        while let Some(number) = to_come.pop() {
+            if number < self.nodes {
+                validate(bytes.split_off_first() == Some(&FORK), "a leaf is missing")?;
+                to_come.extend([2 * number + 1, 2 * number]);
+            } else {
+                let node = self.read_node(Place::of(number), &mut bytes, &mut read.mass)?;
+                read.nodes.push((number, node));
+            }
+        }
+        validate(bytes.is_empty(), "a part has trailing bytes")?;
+        Ok(read)
+    }
+
+    fn read_node(self, place: Place, bytes: &mut &[u8], mass: &mut Mass) -> Result<Node> {
+        match bytes.split_off_first() {
+            Some(&LEAF) => {
+                let (leaf, entries) = self.codec.read(bytes)?;
+                mass.include_all(place, &entries);
+                Ok(Node::Leaf(leaf))
+            }
+            Some(&FORK) if place.depth < KEY_BITS => {
+                let [low, high] = place.halves();
+                let halves =
+                    [self.read_node(low, bytes, mass)?, self.read_node(high, bytes, mass)?];
+                Ok(Node::Fork(Box::new(halves)))
+            }
+            _ => Err(Error::Damaged("a part's tree is impossible")),
+        }
+    }
+}
+
+impl Overflow {
+    /// Parts of from a quarter of a megabyte to about one and a half.
+    pub fn cut(&self) -> Cut {
+        let (nodes, codec) = (self.directory.len(), self.tuning.codec);
+        let least_nodes = (1 << 14) / u64::from(codec.width.next_power_of_two().max(16));
+        Cut { nodes, parts: (1 << (nodes / least_nodes).max(1).ilog2()).min(MOST_PARTS), codec }
+    }
+
+    /// Takes a part that it did not have.
+    pub fn adopt(&mut self, part: Part) {
+        self.mass = self.mass.plus(part.mass);
+        part.nodes.into_iter().for_each(|(number, node)| self.put(number, node));
+    }
+
+    /// Counts the items that came into the source of a live scan, as far as they are here.
+    pub fn count_up_to(&mut self, source_items: u64) -> u64 {
+        self.items = self.items.max(self.entries.min(source_items));
+        self.items
+    }
+
+    /// About the memory that its missing parts will take; if anything, less.
+    pub fn bytes_to_come(&self) -> u64 {
+        let items = self.items.min(self.room());
+        ((items as f64 * self.tuning.bits_an_item() / 8.0) as u64).saturating_sub(self.node_bytes)
+    }
+
+    pub fn encode(table: Option<&Self>, out: &mut Vec<u8>) {
+        match table {
+            None => out.put(0u8),
+            Some(Self { tuning, directory, items, .. }) => {
+                out.put(tuning.codec.width).put(tuning.mean_load).put(directory.len()).put(*items)
+            }
+        };
+    }
+
+    /// The table, if there is one, with none of its parts.
+    pub fn decode(reader: &mut Reader) -> Result<Option<Box<Self>>> {
+        let width: u8 = reader.get()?;
+        if width == 0 {
+            return Ok(None);
+        }
+        let (mean_load, nodes, items) = (reader.get()?, reader.count()?, reader.tally()?);
+        let sound = (2..=WIDEST_SLOT).contains(&width)
+            && (LEAST_MEAN_LOAD..=2 * LEAST_MEAN_LOAD).contains(&mean_load)
+            && nodes > 0
+            && Directory::footprint(nodes) <= MAX_BYTES / 4;
+        validate(sound, "an overflow table is impossible")?;
+        let tuning = Tuning { codec: LeafCodec::new(width), mean_load };
+        Ok(Some(Box::new(Self::planned(tuning, nodes, items))))
+    }
+}
