@@ -78,3 +78,56 @@ fn an_overfull_union_is_judged_by_the_bits_that_it_sets() {
         assert!((1..200).contains(&errors.len()) && errors.iter().all(|&error| error <= 0.011));
     }
 }
+
+#[test]
+fn filters_grown_from_the_defaults_merge_and_the_union_keeps_the_promise_as_it_grows() {
+    let spec = spec(Kind::Bloom, 0.01, 100, 2);
+    let sizes = [200_000, 150, 3000, 60_000];
+    let sources: Vec<_> =
+        (0..).zip(sizes).map(|(at, size)| holding(2, spec, at << 24..(at << 24) + size)).collect();
+    let mut union =
+        Filter::union(&sources[0], &Vec::from_iter(&sources), &Unlimited).unwrap().reloaded();
+    assert!(union.items(0).abs_diff(sources.iter().map(Filter::len).sum()) < 1000);
+    assert!(union.bytes() * 8 < 22 * sizes.iter().sum::<u64>(), "{}", union.bytes());
+    for more in [0, 1_000_000] {
+        union.add_numbers(1 << 32..(1 << 32) + more);
+        (0..).zip(sizes).for_each(|(at, size)| union.assert_has(at << 24..(at << 24) + size));
+        union.assert_rate(0.01, 1_000_000, &more);
+    }
+    for source in &sources {
+        let again = Filter::union(&union, &[source], &Unlimited).unwrap();
+        assert!(!union.become_union(again), "a source that it holds changed it");
+    }
+}
+
+/// Random pairs that overlap by any amount, from nearly empty to far over their capacity.
+#[test]
+fn what_merged_in_version_1_merges_and_nothing_else_passes_the_promise() {
+    let (mut random, mut only_new, mut tolerated) = (fastrand::Rng::with_seed(21), 0, 0);
+    for round in 0..3000 {
+        let capacity = [20, 100, 1000, 5000][round % 4];
+        let spec = spec(Kind::Bloom, 0.01, capacity, [2, 2, 1, 0, 4][round % 5]);
+        let most = if spec.scales() { capacity * [1, 2, 6][round % 3] } else { capacity };
+        let (start, shift) = ((round as u64) << 20, random.u64(..=most).pow(2) / most);
+        let parts = [start, start + shift].map(|from| from..from + random.u64(..=most));
+        let union_in = |one, other| {
+            unite(&holding(one, spec, parts[0].clone()), &holding(other, spec, parts[1].clone()))
+        };
+        let (old, case) = (union_in(1, 1), (spec, &parts));
+        for (one, other) in [(2, 2), (1, 2), (2, 1)] {
+            let Some(union) = union_in(one, other) else {
+                assert!(old.is_none(), "versions {one} and {other}: {case:?}");
+                continue;
+            };
+            parts.iter().for_each(|part| union.assert_has(part.clone()));
+            let error = union.estimate(0).unwrap().error;
+            assert!(
+                error <= if old.is_some() || one == 1 { 0.011 } else { 0.01 },
+                "{error}: {case:?}"
+            );
+            only_new += usize::from(old.is_none());
+            tolerated += usize::from(one == 2 && error > 0.01);
+        }
+    }
+    assert!(only_new > 300 && (1..100).contains(&tolerated), "{only_new} and {tolerated}");
+}

@@ -116,6 +116,9 @@ pub fn load_header(
     let (Header::Blank(spec, _) | Header::Outline(Filter { spec, .. })) = &header;
     validate(spec.kind.family() == family, "the dump is of the other family of filters")?;
     match header {
+        Header::Blank(spec, _) if spec.kind.format() != Format::Native => {
+            Err(Error::Damaged("a native header holds a foreign filter"))
+        }
         Header::Blank(spec, version) => Filter::create(spec, version, budget),
         Header::Outline(mut filter) => {
             if let Body::Dense(dense) = &mut filter.body {

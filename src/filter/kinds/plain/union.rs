@@ -179,21 +179,20 @@ fn unite_with_overflow(
     Ok(union)
 }
 
-/// What the tables' items would cost a union in version 1, whose merges must all go on working.
+/// About the least that the tables' items would cost a union in version 1, whose merges must all
+/// go on working: the layers of the largest source, with the others' items spread over them.
 fn error_as_layers(spec: &Spec, tables: &[&Overflow], union: &Union) -> f64 {
-    let mut left: Vec<_> = tables.iter().map(|table| table.items).collect();
-    let distinct = union.items as f64 / left.iter().map(|&items| items as f64).sum::<f64>();
+    let mut left = tables.iter().map(|table| table.items).max().unwrap_or(0);
+    let crowding = union.items as f64 / left as f64;
     let (mut plan, mut error) = (Plan::first(spec.capacity, spec.error, true), 0.0);
     for index in 1..MAX_LAYERS {
-        left.retain(|&items| items > 0);
-        if left.is_empty() {
+        if left == 0 {
             return error;
         }
         plan = plan.next(index, spec.expansion);
         let Ok(blocks) = Blocks::sized_for(&plan) else { break };
-        let loads = || left.iter().map(|&items| items.min(plan.capacity) as f64);
-        error += blocks.expected_error(loads().fold(distinct * loads().sum::<f64>(), f64::max));
-        left.iter_mut().for_each(|items| *items = items.saturating_sub(plan.capacity));
+        error += blocks.expected_error(crowding * left.min(plan.capacity) as f64);
+        left = left.saturating_sub(plan.capacity);
     }
     f64::INFINITY
 }
