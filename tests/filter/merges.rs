@@ -88,7 +88,8 @@ fn filters_grown_from_the_defaults_merge_and_the_union_keeps_the_promise_as_it_g
     let mut union =
         Filter::union(&sources[0], &Vec::from_iter(&sources), &Unlimited).unwrap().reloaded();
     assert!(union.items(0).abs_diff(sources.iter().map(Filter::len).sum()) < 1000);
-    assert!(union.bytes() * 8 < 22 * sizes.iter().sum::<u64>(), "{}", union.bytes());
+    // Four have spent nearly all the promise, so the table needs wider slots than their 18 bits.
+    assert!(union.bytes() * 8 < 25 * sizes.iter().sum::<u64>(), "{}", union.bytes());
     for more in [0, 1_000_000] {
         union.add_numbers(1 << 32..(1 << 32) + more);
         (0..).zip(sizes).for_each(|(at, size)| union.assert_has(at << 24..(at << 24) + size));
@@ -116,7 +117,10 @@ fn what_merged_in_version_1_merges_and_nothing_else_passes_the_promise() {
         let (old, case) = (union_in(1, 1), (spec, &parts));
         for (one, other) in [(2, 2), (1, 2), (2, 1)] {
             let Some(union) = union_in(one, other) else {
-                assert!(old.is_none(), "versions {one} and {other}: {case:?}");
+                // A table can take a union that was already past its promise over the tolerance.
+                let overflowed = parts.iter().any(|part| part.end - part.start > capacity);
+                let was_past = |old: &Filter| overflowed && old.estimate(0).unwrap().error > 0.01;
+                assert!(old.as_ref().is_none_or(was_past), "versions {one} and {other}: {case:?}");
                 continue;
             };
             parts.iter().for_each(|part| union.assert_has(part.clone()));

@@ -201,7 +201,9 @@ fn a_payload_does_not_count_against_the_filter_in_it() {
     let mut client = source.client();
     // Some servers set aside a second buffer of the payload's size before they run a command.
     let has_one_buffer = !client.is_valkey() && !client.is_redis_before([8, 4]);
-    target.client().run(&format!("CONFIG SET maxmemory {}mb", if has_one_buffer { 50 } else { 64 }));
+    target
+        .client()
+        .run(&format!("CONFIG SET maxmemory {}mb", if has_one_buffer { 50 } else { 64 }));
     client.run("CONFIG SET rdbcompression no");
     client.run("BF.RESERVE k 0.01 19000000");
     client.add_records("k", 0..3000);
