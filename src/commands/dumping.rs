@@ -38,7 +38,7 @@ pub fn load(family: Family, call: &mut WriteCall) -> Response {
             filter => key.store(filter?),
         },
         (Some(filter), false) => {
-            if !filter.load_chunk(cursor, data)? {
+            if !filter.load_chunk_within(cursor, data, &limits)? {
                 return Ok(Reply::OK);
             }
             // The last chunk lets a filter in RedisBloom's format have RedisBloom's type.

@@ -32,10 +32,7 @@ type Field = (&'static CStr, fn(&Filter, u64) -> Response);
 const FIELDS: &Choices<Field, 7> = &Choices::new([
     (c"CAPACITY", (c"Capacity", |filter, _| Ok(Reply::count(filter.capacity())))),
     (c"SIZE", (c"Size", |filter, _| Ok(Reply::count(filter.bytes())))),
-    (
-        c"FILTERS",
-        (c"Number of filters", |filter, now| Ok(Reply::count(filter.layers(now)?.len() as u64))),
-    ),
+    (c"FILTERS", (c"Number of filters", |filter, now| Ok(Reply::count(filter.depth(now))))),
     (c"ITEMS", (c"Number of items inserted", |filter, now| Ok(Reply::count(filter.items(now))))),
     (c"EXPANSION", (c"Expansion rate", |filter, _| Ok(expansion(filter)))),
     (c"ERROR", (c"Error rate", |filter, _| Ok(Reply::Double(filter.spec().error)))),
@@ -130,6 +127,7 @@ pub fn cuckoo_debug(call: &Call) -> Response {
 pub fn stats(family: Family, call: &Call) -> Response {
     inspect(family, call, |filter, now| {
         let (spec, estimate, layers) = (filter.spec(), filter.estimate(now)?, filter.layers(now)?);
+        let actual = filter.actual(now)?;
         let mut fields = vec![
             (c"kind", Reply::text(spec.kind.name())),
             (c"format", Reply::text(spec.kind.format().name())),
@@ -137,17 +135,17 @@ pub fn stats(family: Family, call: &Call) -> Response {
             (c"current_error", Reply::Double(estimate.error)),
             (c"items", Reply::count(filter.items(now))),
             (c"estimated_items", Reply::count(estimate.items)),
-            (c"capacity", Reply::count(filter.capacity())),
+            (c"capacity", Reply::count(actual.capacity)),
             (c"fill_ratio", Reply::Double(estimate.fill_ratio)),
             (c"bytes", Reply::count(filter.bytes())),
-            (c"layers", Reply::count(layers.len() as u64)),
+            (c"layers", Reply::count(actual.layers)),
             (c"reserved", Reply::count(spec.reserved.into())),
         ];
         let particular = match spec.kind {
             Kind::Window { seconds, refresh } => {
                 vec![(c"window", seconds.into()), (c"refresh", refresh.into())]
             }
-            Kind::Textbook { hashes, .. } => {
+            Kind::Textbook { hashes, .. } | Kind::Java { hashes, .. } => {
                 vec![(c"bits", layers[0].cells), (c"hashes", hashes.into())]
             }
             kind if kind.counts() => vec![(c"deletes", filter.deletes())],
@@ -157,6 +155,7 @@ pub fn stats(family: Family, call: &Call) -> Response {
         fields.extend([
             (c"clock", filter.clock().map_or(Reply::Null, Reply::count)),
             (c"version", Reply::count(filter.version().into())),
+            (c"overflow_items", Reply::count(actual.overflow_items)),
             (c"reserved_capacity", Reply::count(spec.capacity)),
             (c"expansion", Reply::count(spec.expansion.into())),
         ]);

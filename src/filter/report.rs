@@ -5,6 +5,7 @@ use super::base::spec::Spec;
 use super::body::Body;
 use super::dense::Dense;
 use super::kinds::chain::{Layer, Shape};
+use super::kinds::plain;
 use super::{Filter, newest_version};
 
 /// One layer. A small filter reports the layer that it will allocate.
@@ -140,20 +141,9 @@ impl Filter {
         self.nominal_chain().map_or_else(live, |(depth, _)| depth)
     }
 
-    /// The layers and the capacity that an overflowed filter would have if it had grown by layers,
-    /// which is what clients of RedisBloom expect to be told.
     fn nominal_chain(&self) -> Option<(u64, u64)> {
         self.body.dense()?.as_plain()?.newest().overflow.as_ref()?;
-        let (items, first) = (self.items(0).max(1), self.spec.capacity);
-        if self.spec.expansion == 1 {
-            return Some((items.div_ceil(first), items.next_multiple_of(first)));
-        }
-        let (mut depth, mut layer, mut capacity) = (1, first, first);
-        while capacity < items {
-            layer = layer.saturating_mul(self.spec.expansion.into());
-            (depth, capacity) = (depth + 1, capacity.saturating_add(layer));
-        }
-        Some((depth, capacity))
+        Some(plain::nominal_chain(&self.spec, self.items(0)))
     }
 
     /// What the filter is really made of at `now`.

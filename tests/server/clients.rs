@@ -27,7 +27,9 @@ fn figure(printed: &str, label: &str) -> u64 {
 }
 
 fn server_in(mode: &str) -> Server {
-    Launch::bare().module(&module_path(), if mode == "coexist" { "coexist yes" } else { "" }).start()
+    Launch::bare()
+        .module(&module_path(), if mode == "coexist" { "coexist yes" } else { "" })
+        .start()
 }
 
 #[test]
@@ -39,7 +41,8 @@ fn redis_py_helpers_work() {
 
 #[test]
 fn node_redis_helpers_work() {
-    for (protocol, mode) in [("2", "drop-in"), ("3", "drop-in"), ("2", "coexist"), ("3", "coexist")] {
+    for (protocol, mode) in [("2", "drop-in"), ("3", "drop-in"), ("2", "coexist"), ("3", "coexist")]
+    {
         let server = server_in(mode);
         let url = format!("redis://127.0.0.1:{}", server.port);
         let program = project_path("tests/clients/node_redis.cjs");

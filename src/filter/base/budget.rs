@@ -31,7 +31,7 @@ pub trait Allowance {
         false
     }
 
-    /// Hears that a layer was appended for want of room.
+    /// Hears that the filter passed its capacity, and went on to the next.
     fn note_growth(&self) {}
 
     /// Takes memory that the filter is done with, about `bytes` of it. An owner

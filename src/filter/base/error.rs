@@ -65,8 +65,8 @@ impl fmt::Display for Error {
             Self::Unsuitable(why) => f.write_str(why),
             Self::Overfull(rate) => write!(
                 f,
-                "the union would have an error rate of {rate:.2e}, over 1.1 times the promised \
-                 rate; reserve every source with the capacity of the whole"
+                "the union would have an error rate of {rate:.2e}, over the promised rate (for \
+                 some, over 1.1 times it); reserve every source with the capacity of the whole"
             ),
         }
     }

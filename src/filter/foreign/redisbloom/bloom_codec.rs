@@ -33,7 +33,7 @@ impl Preamble {
             _ => (false, spec.expansion),
         };
         Self {
-            items: total_items(chain),
+            items: chain.items(),
             layers: chain.layers.len() as u32,
             options: WIDE_HASHES
                 | if rounded { 0 } else { EXACT_SIZES }
@@ -62,7 +62,7 @@ impl Preamble {
         )?;
         let chain =
             Chain::of(Version::V1, (0..self.layers).map(|_| next_layer()).collect::<Result<_>>()?);
-        let adds_up = capped_tally(self.items) == capped_tally(total_items(&chain));
+        let adds_up = capped_tally(self.items) == capped_tally(chain.items());
         validate(adds_up, "the layers' counts do not add up")?;
 
         let stored_expansion = narrowed(self.expansion.into())?;
@@ -78,10 +78,6 @@ impl Preamble {
         validate(spec.normalised().is_ok(), "a parameter is out of range")?;
         Ok((spec, chain))
     }
-}
-
-fn total_items(chain: &Chain<Bits>) -> u64 {
-    chain.layers.iter().map(|layer| layer.items).fold(0, u64::saturating_add)
 }
 
 /// Versions 2 and 3 may store 0 for a power of two.

@@ -142,6 +142,10 @@ impl<S: Shape> Chain<S> {
         Ok(())
     }
 
+    pub fn items(&self) -> u64 {
+        self.layers.iter().map(|layer| layer.items).fold(0, u64::saturating_add)
+    }
+
     pub fn capacity(&self) -> u64 {
         self.layers.iter().map(|layer| layer.plan.capacity).fold(0, u64::saturating_add)
     }

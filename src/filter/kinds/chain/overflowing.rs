@@ -13,7 +13,6 @@ impl<S: Shape> Chain<S> {
         let table = Overflow::empty(tuning);
         self.ask(table.footprint(), budget)?;
         self.newest_mut().overflow = Some(Box::new(table));
-        budget.note_growth();
         Ok(())
     }
 

@@ -53,6 +53,21 @@ fn overflow_of(chain: &Chain<Blocks>, spec: &Spec) -> Option<Tuning> {
     Some(Tuning::within(spare, 0).unwrap_or_else(Tuning::widest))
 }
 
+/// The layers and the capacity that a scaling filter of `items` would have if it grew by
+/// layers, which is what clients of RedisBloom expect to be told.
+pub fn nominal_chain(spec: &Spec, items: u64) -> (u64, u64) {
+    if spec.expansion == 1 {
+        let depth = items.div_ceil(spec.capacity).max(1);
+        return (depth, depth.saturating_mul(spec.capacity));
+    }
+    let (mut depth, mut layer, mut capacity) = (1, spec.capacity, spec.capacity);
+    while capacity < items {
+        layer = layer.saturating_mul(spec.expansion.into());
+        (depth, capacity) = (depth + 1, capacity.saturating_add(layer));
+    }
+    (depth, capacity)
+}
+
 #[inline]
 fn find(layers: &[Layer<Blocks>], hashes: &[Hash]) -> Mask {
     // The newest layer is the largest, so it settles the most items.
@@ -77,7 +92,15 @@ impl Structure for Chain<Blocks> {
         if let Kind::Textbook { .. } = write.spec.kind {
             return Added::all(hashes, insert(self.newest_mut(), hashes, first(hashes.len())));
         }
-        self.add_to_newest(hashes, write, find, insert, |chain| overflow_of(chain, write.spec))
+        let added =
+            self.add_to_newest(hashes, write, find, insert, |chain| overflow_of(chain, write.spec));
+        if self.newest().overflow.is_some() {
+            let (items, new) = (self.items(), added.new.count_ones().into());
+            let depth = |items| nominal_chain(write.spec, items).0;
+            (depth(items.saturating_sub(new))..depth(items))
+                .for_each(|_| write.budget.note_growth());
+        }
+        added
     }
 
     fn absorb(&mut self, hash: Hash, _copies: u64, _: &Write) -> Result<()> {
@@ -94,11 +117,7 @@ impl Structure for Chain<Blocks> {
         let Some(tuning) = table.map(|table| table.tuning()).or_else(planned) else {
             return reach(self, spec.expansion, byte_limit, |blocks| blocks);
         };
-        let held = if table.is_some() {
-            self.layers.iter().map(|layer| layer.items).fold(0, u64::saturating_add)
-        } else {
-            self.capacity()
-        };
+        let held = if table.is_some() { self.items() } else { self.capacity() };
         held.saturating_add(tuning.items_within(byte_limit.saturating_sub(self.footprint())))
     }
 

@@ -22,9 +22,6 @@ const MOST_TRIALS: usize = 64;
 
 const GREW_APART: Error =
     Error::Unsuitable("cannot merge filters whose shapes differ: they grew apart after a merge");
-const JUST_OVER: Error = Error::Unsuitable(
-    "the union would be just over the promised error rate; reserve every source with the capacity of the whole",
-);
 
 /// The union of one or more chains of the same spec, for a filter of `version`.
 /// An overflow table among them makes it version 2.
@@ -148,18 +145,13 @@ fn unite_with_overflow(
                 error.max(joined_error) <= TOLERANCE * spec.error
             });
             let apart = kept_apart(spec, chains, limit, budget)?;
-            let least = error(&apart).min(joined_error);
             if error(&apart) <= limit {
                 apart
             } else if is_tolerated {
                 drop(apart);
                 layer_by_layer(Version::V2, chains, budget)?.ok_or(GREW_APART)?
             } else {
-                return Err(if least > TOLERANCE * spec.error {
-                    Error::Overfull(least)
-                } else {
-                    JUST_OVER
-                });
+                return Err(Error::Overfull(error(&apart).min(joined_error)));
             }
         }
     };

@@ -135,12 +135,16 @@ impl Chain<Generation> {
         let own = &self.layers[self.layers.partition_point(|layer| layer.shape.number < number)..];
         let held = own.iter().map(|layer| layer.plan.capacity).fold(0, u64::saturating_add);
         let next = sizing::next(write.spec, own[0].plan.capacity, held, newest.plan.spare);
-        let plan = match next.filter(|_| version >= Version::V2) {
-            Some(Next::Overflow(tuning)) => return self.begin_overflow(tuning, write.budget),
-            Some(Next::Layer(plan)) => plan,
-            None => version_1::next(write.spec, &newest.plan, position),
-        };
-        self.append(Generation::layer(plan, version, number, position)?, 0, write.budget)?;
+        let layer = |plan| Generation::layer(plan, version, number, position);
+        match next.filter(|_| version >= Version::V2) {
+            Some(Next::Overflow(tuning)) => self.begin_overflow(tuning, write.budget),
+            Some(Next::Layer(plan)) => self.append(layer(plan)?, 0, write.budget),
+            None => self.append(
+                layer(version_1::next(write.spec, &newest.plan, position))?,
+                0,
+                write.budget,
+            ),
+        }?;
         write.budget.note_growth();
         Ok(())
     }

@@ -63,7 +63,12 @@ pub fn first(spec: &Spec, load_of: impl Fn(u64) -> u64) -> Plan {
     // The oldest of these expires now, and gives back about as much as this takes.
     let sustained = least_of_last(LIVE_GENERATIONS);
     if sustained > reserve(spec) {
-        return plan(with_headroom(sustained), SHARE_OF_RESERVE, whole_rate(spec));
+        let busiest = (1..=LIVE_GENERATIONS).map(&load_of).fold(0, u64::max);
+        return plan(
+            with_headroom(busiest.min(sustained + sustained / 8)),
+            SHARE_OF_RESERVE,
+            whole_rate(spec),
+        );
     }
     let wanted = least_of_last(2).saturating_mul(QUIET_HEADROOM).max(LEAST_CAPACITY);
     towards_reserve(wanted, reserve(spec), whole_rate(spec))
