@@ -1,38 +1,25 @@
-"""Load a list of domains from a file, swap it in atomically, and check hosts.
+"""Check hosts against a list that `ironbloom load blocked FILE --as domains` has loaded.
 
-Usage: blocklist.py [FILE]
+Usage: blocklist.py HOST...
 """
 
 import os
 import sys
-from pathlib import Path
 
 import redis
 
-LIVE, NEXT = "{blocked}", "{blocked}:next"
-
-
-def load(client: redis.Redis, lines: bytes) -> int:
-    """Readers see the old list or the new one, never a part of either."""
-    client.delete(NEXT)
-    client.execute_command("BF.RESERVE", NEXT, 1e-6, lines.count(b"\n") + 1)
-    count = client.execute_command("BF.PADD", NEXT, "LINES", "NOCREATE", lines)
-    client.rename(NEXT, LIVE)
-    return int(count)
-
 
 def is_blocked(client: redis.Redis, host: str) -> bool:
-    """Checks the host and every domain above it. The list must be in lower case."""
-    labels = host.lower().split(".")
-    domains = [".".join(labels[start:]) for start in range(len(labels))]
-    return any(client.execute_command("BF.MEXISTS", LIVE, *domains))
+    """Checks the host and every domain above it. A list that is gone raises an error."""
+    # Python's codec is the older IDNA, which makes "ss" of "ß"; the idna package does not.
+    name = host.encode() if host.isascii() else host.encode("idna")
+    labels = name.lower().removesuffix(b".").split(b".")
+    domains = b"\n".join(b".".join(labels[start:]) for start in range(len(labels)))
+    options = ["LINES", "STRICT", "REPLY", "COUNT"]
+    return bool(client.execute_command("BF.PEXISTS", "blocked", *options, domains))
 
 
 if __name__ == "__main__":
     server = redis.Redis.from_url(os.environ.get("REDIS_URL", "redis://localhost"))
-    sample = b"malware.example\nphishing.example\n"
-    newer = Path(sys.argv[1]).read_bytes() if len(sys.argv) > 1 else sample
-    load(server, b"reformed.example\n")
-    print(f"loaded {load(server, newer)} domains")
-    for name in ["cdn.malware.example", "phishing.example", "reformed.example"]:
-        print(f"{name}: {'blocked' if is_blocked(server, name) else 'allowed'}")
+    for asked in sys.argv[1:]:
+        print(f"{asked}: {'blocked' if is_blocked(server, asked) else 'allowed'}")

@@ -1,56 +1,54 @@
-"""Spread one logical filter of 8-byte ids over a Redis Cluster, and pre-filter with it."""
+"""Pre-filter ids with a filter that the tool has spread over a Redis Cluster.
+
+First: seq 0 199999 | ironbloom load known --as lines --error 0.01 --shards 12
+"""
 
 import os
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable
 
+from redis import ResponseError
 from redis.cluster import RedisCluster
 
-SHARDS = 12
-CAPACITY = 200_000
-WIDTH = 8
+KNOWN = 200_000
+BATCH = 20_000
 
 
-def by_shard(ids: Iterable[int]) -> dict[str, bytes]:
-    """The packed ids of each key. The braces keep a shard's parts in one slot."""
-    shards: dict[str, bytearray] = defaultdict(bytearray)
-    for number in ids:
-        record = number.to_bytes(WIDTH, "big")
-        shards[f"known:{{{zlib.crc32(record) % SHARDS}}}"] += record
-    return {key: bytes(records) for key, records in shards.items()}
+class Sharded:
+    def __init__(self, cluster: RedisCluster, name: str) -> None:
+        self.cluster, self.name = cluster, name
+        self.keys = self.read_keys()
 
+    def read_keys(self) -> list[bytes]:
+        fields = self.cluster.execute_command("HGETALL", self.name)
+        return [fields[b"%d" % i] for i in range(int(fields[b"ironbloom-shards"]))]
 
-def build_part(cluster: RedisCluster, worker: int, ids: Iterable[int]) -> None:
-    """A worker that fails can start again: only its merges touch the shared filter."""
-    # Every part is sized for its whole shard, with a margin for uneven shards.
-    capacity = CAPACITY // SHARDS * 105 // 100
-    for key, records in by_shard(ids).items():
-        part = f"{key}:part{worker}"
-        cluster.delete(part)
-        cluster.execute_command("BF.RESERVE", part, 0.01, capacity, "NONSCALING")
-        cluster.execute_command("BF.PADD", part, "WIDTH", WIDTH, records)
-        cluster.execute_command("BF.MERGE", key, part)
-        cluster.delete(part)
+    def candidates(self, ids: list[bytes]) -> list[bytes]:
+        """The ids that may be known, and so are worth the expensive join."""
+        try:
+            return self.ask(ids)
+        except ResponseError:
+            # A load has replaced the shards, or one is lost and this fails again.
+            self.keys = self.read_keys()
+            return self.ask(ids)
 
-
-def candidates(cluster: RedisCluster, ids: Iterable[int]) -> set[int]:
-    """The ids that may be known, and so are worth the expensive join."""
-    kept = set()
-    for key, records in by_shard(ids).items():
-        bits = cluster.execute_command("BF.PEXISTS", key, "WIDTH", WIDTH, records)
-        for index in range(len(records) // WIDTH):
-            if bits[index // 8] & (0x80 >> index % 8):
-                record = records[index * WIDTH : (index + 1) * WIDTH]
-                kept.add(int.from_bytes(record, "big"))
-    return kept
+    def ask(self, ids: list[bytes]) -> list[bytes]:
+        by_key = defaultdict(list)
+        for item in ids:
+            by_key[self.keys[zlib.crc32(item) % len(self.keys)]].append(item)
+        kept: list[bytes] = []
+        for key, items in by_key.items():
+            options = ["LINES", "STRICT", "REPLY", "ITEMS", b"\n".join(items)]
+            kept += self.cluster.execute_command("BF.PEXISTS", key, *options).splitlines()
+        return kept
 
 
 if __name__ == "__main__":
     nodes = RedisCluster.from_url(os.environ.get("REDIS_URL", "redis://localhost:7000"))
-    nodes.delete(*(f"known:{{{shard}}}" for shard in range(SHARDS)))
-    for number in range(4):
-        build_part(nodes, number, range(number, CAPACITY, 4))
-    passed = candidates(nodes, range(2 * CAPACITY))
-    print(f"known ids lost: {len(set(range(CAPACITY)) - passed)}")
-    print(f"unknown ids let through: {len(passed) - CAPACITY} of {CAPACITY}")
+    known = Sharded(nodes, "known")
+    passed: set[int] = set()
+    for start in range(0, 2 * KNOWN, BATCH):
+        batch = [b"%d" % number for number in range(start, start + BATCH)]
+        passed.update(map(int, known.candidates(batch)))
+    print(f"known ids lost: {len(set(range(KNOWN)) - passed)}")
+    print(f"unknown ids let through: {len(passed) - KNOWN} of {KNOWN}")

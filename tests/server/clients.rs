@@ -13,11 +13,20 @@ fn output(command: &mut Command) -> String {
 
 /// What a Python program prints under each protocol.
 fn python(program: &str, server: &Server) -> [String; 2] {
+    python_after("", program, &[], server)
+}
+
+/// The same, after a shell command in which `$0` is the tool.
+fn python_after(script: &str, program: &str, arguments: &[&str], server: &Server) -> [String; 2] {
     [2, 3].map(|protocol| {
         let url = format!("redis://127.0.0.1:{}?protocol={protocol}", server.port);
         let python = env::var_os("PYTHON").expect("run these tests through scripts/test");
         server.client().run("FLUSHALL");
-        output(Command::new(python).arg(project_path(program)).env("REDIS_URL", url))
+        let tool = env!("CARGO_BIN_EXE_ironbloom");
+        output(Command::new("sh").args(["-c", script, tool]).env("REDIS_URL", &url));
+        output(
+            Command::new(python).arg(project_path(program)).args(arguments).env("REDIS_URL", url),
+        )
     })
 }
 
@@ -89,15 +98,21 @@ fn recommendations_never_repeat() {
 }
 
 #[test]
-fn the_new_blocklist_replaces_the_old() {
-    let expected = "loaded 2 domains\ncdn.malware.example: blocked\nphishing.example: blocked\nreformed.example: allowed\n";
-    assert_eq!(python("docs/recipes/blocklist.py", &Server::start()), [expected; 2]);
+fn the_blocklist_spells_hosts_as_the_tool_does() {
+    let load = r#""$0" load blocked tests/fixtures/lists/hosts.txt --as domains"#;
+    let hosts =
+        ["cdn.ADS.example", "top.example.", "www.Bücher.example.", "news.example", "example."];
+    let verdicts = ["blocked", "blocked", "blocked", "allowed", "allowed"];
+    let lines = hosts.iter().zip(verdicts).map(|(host, verdict)| format!("{host}: {verdict}\n"));
+    let printed = python_after(load, "docs/recipes/blocklist.py", &hosts, &Server::start());
+    assert_eq!(printed, [&*lines.collect::<String>(); 2]);
 }
 
 #[test]
 fn the_sharded_filter_spans_the_cluster_and_keeps_its_promises() {
+    let load = r#"seq 0 199999 | "$0" load known --as lines --error 0.01 --shards 12"#;
     let cluster = Cluster::start();
-    for printed in python("docs/recipes/sharded.py", &cluster.nodes[0]) {
+    for printed in python_after(load, "docs/recipes/sharded.py", &[], &cluster.nodes[0]) {
         assert_eq!(figure(&printed, "known ids lost:"), 0);
         assert!((1..=2000).contains(&figure(&printed, "let through:")), "{printed}");
     }

@@ -174,6 +174,7 @@ fn tables_are_read_as_spreadsheets_save_them() {
         ("name", "# exported\n# id,name\n\"1\",\"a.example\"\n# more\n\"2\",\"b.example\"\n"),
         ("2", "Blocked\n1,a.example,\"x;y\"\n2,b.example,\n"),
         ("1", "sep=;\na.example;1,2\nb.example;3,4\n"),
+        ("2", "#N/A,a.example\n#2,b.example\n"),
         ("1", "a.example\nb.example\n"),
     ] {
         for form in ["lines", "domains"] {

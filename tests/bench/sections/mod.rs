@@ -11,6 +11,7 @@ mod release;
 mod resident;
 mod scale;
 mod stalls;
+mod tool;
 mod window;
 
 use crate::Settings;
@@ -20,7 +21,7 @@ pub type Section = (&'static str, fn(&Settings));
 /// The one section that cannot run without another build of ironbloom.
 pub const RELEASE: &str = "release";
 
-pub const SECTIONS: [Section; 16] = [
+pub const SECTIONS: [Section; 17] = [
     ("small", cpu::small),
     ("grown", cpu::grown),
     ("large", cpu::large),
@@ -35,6 +36,7 @@ pub const SECTIONS: [Section; 16] = [
     ("counting", counting::run),
     ("stalls", stalls::run),
     ("corners", corners::run),
+    ("tool", tool::run),
     (RELEASE, release::run),
     ("kernel", kernel::run),
 ];

@@ -111,7 +111,7 @@ impl Sample {
     }
 
     fn data(&self) -> impl Iterator<Item = &Vec<String>> {
-        self.rows.iter().filter(|row| row.first().is_some_and(|cell| !cell.starts_with('#')))
+        self.rows.iter().filter(|row| row.first().is_some_and(|cell| !cell.starts_with("# ")))
     }
 
     /// The rows that this delimiter cuts into enough columns. Colons also part URLs and times, so

@@ -110,7 +110,8 @@ impl Table {
             return Ok(Err(Skip::Heading));
         }
         Ok(match self.row.cell(self.index) {
-            _ if is_comment && has_comments => Err(Skip::Comment),
+            // A row may also start with a rank such as `#1`, or with a spreadsheet's `#N/A`.
+            _ if has_comments && matches!(line, [b'#', b' ' | b'#', ..]) => Err(Skip::Comment),
             Some(cell) if cell.contains(&b'\n') && trimmed(cell).contains(&b'\n') => {
                 bail!("the cell has several lines; a quote may be missing: {}", excerpt(cell))
             }
