@@ -10,5 +10,6 @@ mod harness;
 mod lists;
 mod load;
 mod manners;
+mod modules;
 mod shards;
 mod tool;

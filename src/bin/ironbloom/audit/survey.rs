@@ -8,7 +8,8 @@ use super::problems::{self, Limits, Problem};
 use crate::server::{Key, Level, Node, Server, State, command, filter_of_shard};
 use crate::terminal::{self, shown};
 
-const KEYS_A_STEP: usize = 500;
+/// Several of the server's reads, so that it answers some keys while the tool reads the others.
+const KEYS_A_STEP: usize = 2000;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Finding {

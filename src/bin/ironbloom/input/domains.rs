@@ -27,7 +27,7 @@ impl Domains {
     #[inline]
     pub fn take(&mut self, line: &[u8], items: &mut Items) -> Result<(), Skip> {
         // Most lines are a bare name, which then needs no other look.
-        if is_ascii_name(line) && line.contains(&b'.') {
+        if labels(line) > 1 {
             return take_name(line, items);
         }
         match line {
@@ -104,7 +104,7 @@ fn take_wildcard_or_name(word: &[u8], is_surely_name: bool, items: &mut Items) -
         converted.insert(ascii.map_err(|_| Skip::Unreadable)?).as_bytes()
     };
     let name = name.strip_suffix(b".").unwrap_or(name);
-    if is_ascii_name(name) && (is_surely_name || below.is_some() || name.contains(&b'.')) {
+    if labels(name) >= if is_surely_name || below.is_some() { 1 } else { 2 } {
         take_name(name, items)
     } else {
         Err(if is_local(name) { Skip::Local } else { Skip::Unreadable })
@@ -125,14 +125,29 @@ fn take_name(name: &[u8], items: &mut Items) -> Result<(), Skip> {
 }
 
 /// Underscores and stray hyphens are against the standard, but real lists have them and they resolve.
+const IS_ALLOWED: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0u8);
+    while byte < 128 {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'.');
+        byte += 1;
+    }
+    table
+};
+
+/// The labels in a name, or 0 if it is not a host's name in ASCII.
 #[inline]
-fn is_ascii_name(name: &[u8]) -> bool {
-    let is_allowed = |byte: &u8| byte.is_ascii_alphanumeric() | matches!(byte, b'-' | b'_' | b'.');
-    name.len() <= MAX_NAME_BYTES
-        && name.iter().fold(true, |all, byte| all & is_allowed(byte))
-        && name
-            .split(|&byte| byte == b'.')
-            .all(|label| (1..=MAX_LABEL_BYTES).contains(&label.len()))
+fn labels(name: &[u8]) -> usize {
+    // One pass with no branch, for it is most of the work of reading a list.
+    let (mut is_sound, mut follows_dot, mut dots) = (true, true, 0);
+    for &byte in name {
+        let is_dot = byte == b'.';
+        is_sound &= IS_ALLOWED[usize::from(byte)] & !(is_dot & follows_dot);
+        (follows_dot, dots) = (is_dot, dots + usize::from(is_dot));
+    }
+    let is_short = name.len() <= MAX_LABEL_BYTES
+        || name.len() <= MAX_NAME_BYTES
+            && name.split(|&byte| byte == b'.').all(|label| label.len() <= MAX_LABEL_BYTES);
+    if is_sound && !follows_dot && is_short { dots + 1 } else { 0 }
 }
 
 fn is_address(word: &[u8]) -> bool {
@@ -153,6 +168,11 @@ fn is_local(name: &[u8]) -> bool {
         b"local",
         b"broadcasthost",
     ];
-    NAMES.iter().any(|local| name.eq_ignore_ascii_case(local))
-        || name.starts_with(b"ip6-") && !name.contains(&b'.')
+    match name {
+        [b'i', b'p', b'6', b'-', rest @ ..] => !rest.contains(&b'.'),
+        [b'l' | b'L' | b'b' | b'B', ..] => {
+            NAMES.iter().any(|local| name.eq_ignore_ascii_case(local))
+        }
+        _ => false,
+    }
 }

@@ -1,8 +1,10 @@
 //! A filter from a server, a chunk at a time.
 
+use std::collections::HashMap;
+
 use anyhow::{Context, Result, bail};
 use ironbloom::Filter;
-use ironbloom::filter::{Chunk, Family, Unlimited};
+use ironbloom::filter::{Buckets, Chunk, Family, Kind, LOOSEST_ERROR, Spec, Unlimited};
 use redis::Value;
 
 use super::{Commands, Level, Request, Server, parsed, refusal};
@@ -52,7 +54,7 @@ impl Scan<'_> {
             self.is_live = false;
             reply = self.reply(0)?;
         }
-        let header = chunk(reply)?.context("the server sent no header")?;
+        let Some(header) = chunk(reply)? else { return self.empty_cuckoo_filter() };
         let mut filter =
             Filter::from_header(self.commands.family, header.cursor, &header.data, &Unlimited)?;
         let progress = terminal::progress("downloading", Some(filter.bytes()));
@@ -71,6 +73,24 @@ impl Scan<'_> {
         let is_sound =
             self.commands.level > Level::Foreign || self.is_unspoilt(&header, &filter)?;
         Ok(is_sound.then_some(filter))
+    }
+
+    /// RedisBloom sends not even a header for a cuckoo filter with no items.
+    fn empty_cuckoo_filter(&mut self) -> Result<Option<Filter>> {
+        let info: HashMap<String, u64> =
+            self.server.ask(self.commands.of("INFO", self.key), self.key)?;
+        let field = |name| info.get(name).copied().context("the server sent no header");
+        if field("Number of items inserted")? > 0 {
+            return Ok(None);
+        }
+        let (size, max_iterations) =
+            (field("Bucket size")?.try_into()?, field("Max iterations")?.try_into()?);
+        let kind = Kind::RedisCuckoo(Buckets { size, max_iterations });
+        let capacity = field("Number of buckets")?.saturating_mul(size.into());
+        let expansion = field("Expansion rate")?.try_into()?;
+        // The format has no rate of its own; it follows from the buckets.
+        let spec = Spec { expansion, ..Spec::new(kind, LOOSEST_ERROR, capacity) };
+        Ok(Some(Filter::new(spec, &Unlimited)?))
     }
 
     /// RedisBloom notices no change during a scan, but its header counts them. Adds only set a Bloom
