@@ -2,6 +2,7 @@
 # Finds what the scripts need, and installs it on Debian and Ubuntu. Source it from the project's root.
 
 target=${CARGO_TARGET_DIR:-$PWD/target}
+# shellcheck disable=SC2034 # The callers read it.
 library_name=libironbloom.$([[ $(uname) == Darwin ]] && echo dylib || echo so)
 # shellcheck disable=SC2034 # The callers read it.
 to_build=(build-essential libclang-dev)
@@ -29,6 +30,7 @@ is_present() {
     python3-venv) python3 -c 'import ensurepip, sqlite3' 2>/dev/null ;;
     nodejs) has node ;;
     binutils) has objdump ;;
+    qemu-user) has qemu-aarch64 ;;
     *) has "$1" ;;
     esac
 }
@@ -51,11 +53,17 @@ require() {
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
-# Builds the module for release, and sets $library to its path.
-build_library() {
-    cargo build --release --locked
-    # shellcheck disable=SC2034 # The caller reads it.
-    library=$target/release/$library_name
+# Makes an environment under target/ with these conda-forge packages, and prints its folder.
+conda_environment() {
+    local folder=$target/conda/$1
+    shift
+    if [[ ! -f $folder/packages || $(<"$folder/packages") != "$*" ]]; then
+        echo "Installing into $folder: $*" >&2
+        rm -rf "$folder"
+        micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge "$@" >&2 &&
+            echo "$*" >"$folder/packages" || return 1
+    fi
+    echo "$folder"
 }
 
 # Makes a Python environment under target/ with the packages of a requirements file, and prints its bin folder.

@@ -5,7 +5,7 @@ pub mod budget;
 pub mod error;
 pub mod group;
 pub mod hash;
-#[expect(unsafe_code, reason = "it chooses instructions by what the CPU has")]
+#[allow(unsafe_code, reason = "it chooses instructions by what the CPU has")]
 pub mod kernel;
 pub mod spec;
 #[expect(unsafe_code, reason = "it allocates, moves and prefetches memory")]
