@@ -1,17 +1,27 @@
 //! `SCANDUMP` and `LOADCHUNK`.
 
-use super::words::number;
-use super::{EXISTS, NOT_FOUND, Response};
+use super::syntax::flag;
+use super::words::{number, unknown_option, wrong_arity};
+use super::{EXISTS, NOT_FOUND, Response, guarding};
 use crate::filter::{Error, Family, Filter};
+use crate::host::registry::Parameter;
 use crate::host::{Call, Limits, Reply, Word, WriteCall};
+
+pub const LIVE: Parameter = flag(c"LIVE");
 
 pub fn scan(family: Family, call: &Call) -> Response {
     let args = call.args;
+    let next_chunk = match &args[3..] {
+        [] => Filter::scan,
+        [word] if LIVE.is_named(word.bytes()) => Filter::scan_live,
+        [word] => return Err(unknown_option(word.bytes())),
+        _ => return Err(wrong_arity(args[0].bytes())),
+    };
     let key = call.read_key(&args[1]);
     let filter = key.filter(family)?.ok_or(NOT_FOUND)?;
     let cursor = number(args[2].bytes())
         .ok_or(family.pick("Second argument must be numeric", "Invalid position"))?;
-    Ok(Reply::Array(match filter.scan(cursor)? {
+    Ok(Reply::Array(match next_chunk(filter, cursor)? {
         Some(chunk) => vec![Reply::count(chunk.cursor), Reply::Bytes(chunk.data)],
         None => vec![Reply::count(0), family.pick(Reply::text(""), Reply::Null)],
     }))
@@ -43,6 +53,10 @@ pub fn load(family: Family, call: &mut WriteCall) -> Response {
             }
             // The last chunk lets a filter in RedisBloom's format have RedisBloom's type.
             key.take_usual_type();
+            // That type cannot propagate the end of a trust which a live scan's header brought.
+            if key.has_redisblooms_type() {
+                guarding::set_trust(&mut key, false);
+            }
         }
     }
     key.replicate(family, "LOADCHUNK", args[2..].iter().map(Word::Arg));

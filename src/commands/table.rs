@@ -94,7 +94,7 @@ pub const TABLE: &[Command] = table! {
         c"Lists a Bloom filter's layers.";
     "bf.calc" -1 c"0.1.0", Read, None, Layers, calculating::parameters(), calculating::calculate(),
         c"Solves the Bloom filter formula for what is left out.";
-    "bf.scandump" 3 c"0.1.0", Read, First, Bytes, [KEY, CURSOR], dumping::scan(Bloom),
+    "bf.scandump" -3 c"0.1.0", Read, First, Bytes, [KEY, CURSOR, dumping::LIVE], dumping::scan(Bloom),
         c"Gives the next chunk of a Bloom filter.";
     "bf.loadchunk" 4 c"0.1.0", Insert, First, Bytes, [KEY, CURSOR, DATA], dumping::load(Bloom),
         c"Loads a chunk that BF.SCANDUMP gave.";
@@ -138,7 +138,7 @@ pub const TABLE: &[Command] = table! {
         c"Gives a cuckoo filter's actual fill and error rate.";
     "cf.debug" 2 c"0.1.0", Read, First, Layers, [KEY], inspecting::cuckoo_debug(),
         c"Describes a cuckoo filter in one line.";
-    "cf.scandump" 3 c"0.1.0", Read, First, Bytes, [KEY, CURSOR], dumping::scan(Cuckoo),
+    "cf.scandump" -3 c"0.1.0", Read, First, Bytes, [KEY, CURSOR, dumping::LIVE], dumping::scan(Cuckoo),
         c"Gives the next chunk of a cuckoo filter.";
     "cf.loadchunk" 4 c"0.1.0", Insert, First, Bytes, [KEY, CURSOR, DATA], dumping::load(Cuckoo),
         c"Loads a chunk that CF.SCANDUMP gave.";

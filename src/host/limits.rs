@@ -42,7 +42,7 @@ impl Limits<'_> {
     #[inline]
     pub fn permit_adding_to(&self, filter: &Filter) -> Result<()> {
         match filter.spec().kind {
-            Kind::RedisCuckoo(_) => self.permit_expansion(filter.layers(0)?.len() + 1),
+            Kind::RedisCuckoo(_) => self.permit_expansion(filter.depth(0) as usize + 1),
             _ => Ok(()),
         }
     }

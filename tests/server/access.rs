@@ -16,7 +16,7 @@ const READS: [&str; 18] = [
     "BF.INFO #",
     "BF.STATS #",
     "BF.DEBUG #",
-    "BF.SCANDUMP # 0",
+    "BF.SCANDUMP # 0 LIVE",
     "CF.EXISTS # a",
     "CF.MEXISTS # a",
     "CF.PEXISTS # LINES TRIM STRICT REPLY DIGITS a",

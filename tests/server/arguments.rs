@@ -36,6 +36,8 @@ fn bad_options_are_named_and_create_nothing() {
         ("CF.PADD k LINES WINDOW 5 a", "unknown option 'WINDOW'"),
         ("CF.PEXISTS k LINES AT 5 a", "unknown option 'AT'"),
         ("ICF.INSERT k CAPACITY 5", "wrong number of arguments for 'icf.insert'"),
+        ("BF.SCANDUMP k 0 ALIVE", "unknown option 'ALIVE'"),
+        ("BF.SCANDUMP k 0 LIVE LIVE", "wrong number of arguments"),
         ("BF.INITBYDIM k 0 3", "bits must be"),
         ("BF.INITBYDIM k 100 256", "hashes must be"),
         ("CF.RESERVE k 100 ERROR 1e-13", "the smallest accepted is 1e-12"),

@@ -30,6 +30,8 @@ fn small_filters(client: &mut Client) -> Vec<(Kind, String)> {
         let key = format!("{}:{count}", kind.name);
         client.run(&if kind.grows() {
             kind.reserve(&key, 8)
+        } else if kind.name == GUAVA.name {
+            load_empty_guava(&key, 500)
         } else {
             format!("BF.INITBYDIM {key} 500 3")
         });

@@ -5,8 +5,10 @@ use crate::harness::*;
 /// Creates a filter of several chunks.
 fn large(client: &mut Client, kind: Kind) -> (Vec<String>, Vec<(u64, Vec<u8>)>) {
     let present = items("item", 0..3000);
-    client.run(
-        &kind.reserve(kind.name, if kind.name == WINDOW.name { 5_000_000 } else { 2_000_000 }),
+    kind.create_large(
+        client,
+        kind.name,
+        if kind.name == WINDOW.name { 5_000_000 } else { 2_000_000 },
     );
     kind.add(client, kind.name, &present);
     let chunks = client.scan_dump(kind.family, kind.name);
@@ -148,10 +150,53 @@ fn a_scan_fails_if_its_source_is_replaced_by_a_lookalike() {
     let mut client = server.client();
     for kind in KINDS {
         let (_, chunks) = large(&mut client, kind);
-        client.run(&kind.reserve("other", 2_000_000));
+        kind.create_large(&mut client, "other", 2_000_000);
         kind.add(&mut client, "other", items("other", 0..3000));
         client.run(&format!("RENAME other {}", kind.name));
         client
             .refuses(&format!("{}.SCANDUMP {} {}", kind.family, kind.name, chunks[1].0), "restart");
+    }
+}
+
+#[test]
+fn a_live_scan_survives_adds_and_its_copy_holds_and_counts_what_was_there() {
+    const THERE: u64 = 1_500_000;
+    let server = Server::start();
+    let mut client = server.client();
+    for kind in KINDS.into_iter().filter(|kind| kind.delete("k").is_none()) {
+        client.run("FLUSHALL");
+        kind.create(&mut client, "k", if kind.grows() { 1_600_000 } else { 2_500_000 });
+        client.add_records("k", 0..THERE);
+        let (counted, mut next) = (client.int("BF.CARD k"), THERE);
+        let chunks = client.scan_dump_with("BF", "k", "live", |client| {
+            client.add_records("k", next..next + 120_000);
+            next += 120_000;
+        });
+        assert!(chunks.len() >= 3, "{kind:?}");
+        client.load_chunks("BF", "copy", &chunks);
+        assert_eq!(client.count_records("copy", 0..THERE), THERE, "{kind:?}");
+        let (copied, now) = (client.int("BF.CARD copy"), client.int("BF.CARD k"));
+        assert!((counted..=now).contains(&copied), "{kind:?}: {copied}");
+        let hits = client.count_records("copy", 1 << 40..(1 << 40) + 200_000);
+        assert!(hits as f64 <= most_hits(0.01, 200_000), "{kind:?}: {hits}");
+    }
+}
+
+#[test]
+fn a_live_scan_says_what_to_do_where_it_cannot_work() {
+    let server = Server::start();
+    let mut client = server.client();
+    for kind in [COUNTING, CUCKOO, REDIS_CUCKOO] {
+        kind.create(&mut client, kind.name, 100);
+        client.refuses(&format!("{}.SCANDUMP {} 0 LIVE", kind.family, kind.name), "scan a COPY");
+    }
+    for interruption in ["BF.CLEAR bloom", "RENAME other bloom"] {
+        client.run("FLUSHALL");
+        large(&mut client, BLOOM);
+        client.run("BF.INITBYDIM other 30000000 7");
+        let (cursor, _): (u64, Vec<u8>) = client.get("BF.SCANDUMP bloom 0 LIVE");
+        client.run(interruption);
+        BLOOM.add(&mut client, "bloom", items("item", 0..3000));
+        client.refuses(&format!("BF.SCANDUMP bloom {cursor} LIVE"), "restart from cursor 0");
     }
 }

@@ -99,7 +99,7 @@ fn memory_usage_is_true_and_memory_comes_back() {
     server.client().run("FLUSHALL SYNC");
     let start = settled_memory(&server);
     for kind in KINDS.iter().chain(&KINDS) {
-        server.client().run(&kind.reserve("k", 5_000_000));
+        kind.create_large(&mut server.client(), "k", 5_000_000);
         kind.add(&mut server.client(), "k", items("item", 0..2000));
         let truth = (settled_memory(&server) - start) as f64;
         for reported in [server.client().int("MEMORY USAGE k"), server.client().info("bf_bytes")] {

@@ -170,3 +170,15 @@ fn info_counts_each_verdict() {
     let count = |verdict| client.info::<u64>(&format!("bf_guard_{verdict}"));
     assert_eq!(["hit", "absent", "maybe", "unguarded"].map(count), [1, 2, 3, 4]);
 }
+
+#[test]
+fn a_live_copy_in_redisblooms_format_brings_no_trust_that_an_aof_could_not_end() {
+    let mut server = Server::with(AOF);
+    let mut client = server.client();
+    client.run("BF.RESERVE k 0.01 1 NONSCALING FORMAT REDISBLOOM");
+    client.run("BF.ADD k a");
+    let chunks = client.scan_dump_with("BF", "k", "LIVE", |_| {});
+    client.load_chunks("BF", "copy", &chunks);
+    client.refuses("BF.ADD copy b", "full");
+    assert_eq!(verdict(&mut server.restart(), "copy b"), "unguarded");
+}

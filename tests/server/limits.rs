@@ -18,28 +18,34 @@ fn creation_is_refused_and_evicts_nothing() {
         let mut client = server.client();
         client.run("BF.RESERVE earlier 0.01 100");
         client.run(&format!("CONFIG SET {setting}"));
-        for kind in KINDS {
+        for kind in KINDS.into_iter().filter(|kind| kind.is_sized()) {
             client.refuses(&kind.reserve("k", 30_000_000), name);
             client.refuses(&kind.reserve("k", 30_000_000), "ERR filter needs ");
         }
         client.refuses("BF.INSERT k CAPACITY 30000000 ITEMS a", name);
         assert_eq!(
             [client.int("DBSIZE"), client.info("evicted_keys"), client.info("bf_refusals")],
-            [1, 0, 15]
+            [1, 0, 17]
         );
         assert!(client.info::<u64>("used_memory_peak") < 8 << 20);
     }
 }
 
 #[test]
-fn growth_is_refused_and_the_filter_stays_usable() {
+fn another_layer_is_refused_and_the_filter_stays_usable() {
     for (setting, name) in LIMITS {
         let server = Server::start();
         let mut client = server.client();
         client.run(&format!("CONFIG SET {setting}"));
-        for kind in KINDS.into_iter().filter(|kind| kind.grows()) {
+        let old = [BLOOM, WINDOW, COUNTING, CUCKOO].map(|kind| (kind, true));
+        let new = [COUNTING, CUCKOO, REDIS_BLOOM, REDIS_CUCKOO].map(|kind| (kind, false));
+        for (kind, is_version_1) in old.into_iter().chain(new) {
             let (key, all) = (kind.name, items("item", 0..3000));
+            client.run("FLUSHALL");
             client.run(&kind.reserve_with(key, 1500, "EXPANSION 32768"));
+            if is_version_1 {
+                kind.turn_into_version_1(&mut client, key);
+            }
             let Value::Array(replies) = client.raw(&kind.insert(key), &all) else {
                 panic!("{kind:?}")
             };
@@ -54,7 +60,40 @@ fn growth_is_refused_and_the_filter_stays_usable() {
 }
 
 #[test]
-fn a_sparse_filter_that_may_not_allocate_keeps_its_items() {
+fn an_overflow_table_stops_at_each_limit_and_stays_usable() {
+    for (setting, name) in [
+        ("bf.bf-max-size 1mb", "bf-max-size is 1048576 bytes"),
+        ("maxmemory 10mb maxmemory-policy volatile-lru", "half of maxmemory is 5242880 bytes"),
+    ] {
+        let server = Server::start();
+        let mut client = server.client();
+        client.run(&format!("CONFIG SET {setting}"));
+        for kind in [BLOOM, WINDOW] {
+            client.run("FLUSHALL SYNC");
+            kind.create(&mut client, "k", 100);
+            let batch = |number: u64| records(number * 20_000..(number + 1) * 20_000);
+            let add = |number| {
+                Some((number, client.attempt::<u64>("BF.PADD k WIDTH 8", batch(number)).err()?))
+            };
+            let (whole_batches, refusal) = (0..1000).find_map(add).unwrap();
+            assert!(refusal.contains(name), "{refusal}");
+            let limit: f64 = name.split(' ').nth_back(1).unwrap().parse().unwrap();
+            assert!(
+                (0.9..=1.0).contains(&(client.bloom_info("k", "SIZE") as f64 / limit)),
+                "{kind:?}"
+            );
+            for number in 0..whole_batches {
+                assert_eq!(
+                    client.with::<u64>("BF.PEXISTS k WIDTH 8 REPLY COUNT", batch(number)),
+                    20_000
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_small_filter_that_may_not_allocate_keeps_its_items() {
     let server = Server::start();
     let mut client = server.client();
     client.run("BF.RESERVE k 0.01 30000000");
@@ -73,7 +112,7 @@ fn copying_and_loading_are_refused_but_start_up_is_not() {
     for kind in KINDS {
         let key = kind.name;
         client.run("CONFIG SET bf.bf-max-size 1gb");
-        client.run(&kind.reserve(key, 3_000_000));
+        kind.create_large(&mut client, key, 3_000_000);
         kind.add(&mut client, key, &all);
         let (payload, chunks): (Vec<u8>, _) =
             (client.get(&format!("DUMP {key}")), client.scan_dump(kind.family, key));
@@ -95,10 +134,11 @@ fn copying_and_loading_are_refused_but_start_up_is_not() {
 }
 
 #[test]
-fn layers_stop_at_the_stated_limit() {
+fn version_1s_layers_stop_at_the_stated_limit() {
     let server = Server::start();
     let mut client = server.client();
     client.run("BF.RESERVE k 0.01 1 EXPANSION 1");
+    BLOOM.turn_into_version_1(&mut client, "k");
     assert_eq!(client.bloom_info("k", "MAXSCALEDCAPACITY"), 16384);
     client.refuses_with("BF.PADD k WIDTH 8", records(0..17_000), "limit on layers");
     client.run("DEBUG RELOAD");
@@ -112,12 +152,23 @@ fn layers_stop_at_the_stated_limit() {
 fn the_scaled_capacity_is_what_growth_really_reaches() {
     let server = Server::with("bf.bf-max-size 300kb");
     let mut client = server.client();
-    for kind in [BLOOM, COUNTING, REDIS_BLOOM] {
-        let key = kind.name;
-        client.run(&kind.reserve(key, 1000));
+    let fill = |client: &mut Client, key: &str| {
         let most = client.bloom_info(key, "MAXSCALEDCAPACITY");
         client.refuses_with(&format!("BF.PADD {key} WIDTH 8"), records(0..500_000), "bf-max-size");
-        assert_eq!(client.bloom_info(key, "CAPACITY"), most);
+        most
+    };
+    BLOOM.create_as_version_1(&mut client, "old", 1000);
+    assert_eq!(fill(&mut client, "old"), client.bloom_info("old", "CAPACITY"));
+    for kind in [BLOOM, COUNTING, REDIS_BLOOM] {
+        let key = kind.name;
+        kind.create(&mut client, key, 1000);
+        let most = fill(&mut client, key);
+        if key == BLOOM.name {
+            // A table has no steps, so the figure is the least that it reaches.
+            assert!((most..most * 3 / 2).contains(&client.bloom_info(key, "ITEMS")));
+        } else {
+            assert_eq!(client.bloom_info(key, "CAPACITY"), most);
+        }
         client.refuses(
             &kind.reserve_with("k", 1000, &format!("VALIDATESCALETO {}", most + 1)),
             &format!("it reaches {most}"),

@@ -30,6 +30,10 @@ pub fn write_in_every_way(client: &mut Client, samples: &[Sample]) {
         }
         let chunks = client.scan_dump(kind.family, key);
         client.load_chunks(kind.family, &format!("{key}:loaded"), &chunks);
+        if kind.delete(key).is_none() {
+            let chunks = client.scan_dump_with(kind.family, key, "LIVE", |_| {});
+            client.load_chunks(kind.family, &format!("{key}:live"), &chunks);
+        }
         client.run(&format!("COPY {key} {key}:cleared"));
         client.run(&format!("{}.CLEAR {key}:cleared", kind.family));
         kind.add(client, &format!("{key}:cleared"), items("anew", 0..300));

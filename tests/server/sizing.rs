@@ -102,3 +102,28 @@ fn stats_agree_with_what_is_measured() {
         assert_eq!(client.field::<String>(&stats, "format") == "native", kind.is_native());
     }
 }
+
+#[test]
+fn info_gives_version_1s_steps_and_stats_the_real_layers() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.run("BF.RESERVE new 0.000000001 100 EXPANSION 3");
+    client.run("COPY new old");
+    BLOOM.turn_into_version_1(&mut client, "old");
+    let mut added = 0;
+    for count in [100, 101, 400, 401, 1300, 1301, 30_000] {
+        let nominal = |key| {
+            client.add_records(key, added..count);
+            ["CAPACITY", "FILTERS", "EXPANSION", "ITEMS"].map(|field| client.bloom_info(key, field))
+        };
+        let [old, new] = ["old", "new"].map(nominal);
+        assert_eq!(new, old);
+        added = count;
+    }
+    let fields =
+        ["version", "layers", "capacity", "overflow_items", "reserved_capacity", "expansion"];
+    let mut stats =
+        |key| fields.map(|field| client.field::<u64>(&format!("BF.STATS {key}"), field));
+    assert_eq!(stats("new"), [2, 1, 100, 29_900, 100, 3]);
+    assert_eq!(stats("old"), [1, 6, 36_400, 0, 100, 3]);
+}

@@ -16,10 +16,12 @@ enum Names {
     Second,
 }
 
-/// A command of the words in `line`, then `more`, which may be any bytes.
+/// A command of the words in `line`, then `more`, which may be any bytes. So may a word, as `hex:00ff`.
 pub fn command(line: &str, more: impl ToRedisArgs) -> redis::Cmd {
     let mut command = redis::Cmd::new();
-    command.arg(line.split_whitespace().collect::<Vec<_>>()).arg(more);
+    let bytes =
+        |word: &str| word.strip_prefix("hex:").map_or(word.into(), |hex| hex::decode(hex).unwrap());
+    command.arg(line.split_whitespace().map(bytes).collect::<Vec<Vec<u8>>>()).arg(more);
     command
 }
 
@@ -119,13 +121,28 @@ impl Client {
 
     #[track_caller]
     pub fn scan_dump(&mut self, family: &str, key: &str) -> Chunks {
+        self.scan_dump_with(family, key, "", |_| {})
+    }
+
+    /// Calls `meanwhile` after each chunk.
+    #[track_caller]
+    pub fn scan_dump_with(
+        &mut self,
+        family: &str,
+        key: &str,
+        option: &str,
+        mut meanwhile: impl FnMut(&mut Self),
+    ) -> Chunks {
         let mut chunks = Chunks::new();
         loop {
             let cursor = chunks.last().map_or(0, |chunk| chunk.0);
-            match self.get::<(u64, Option<Vec<u8>>)>(&format!("{family}.SCANDUMP {key} {cursor}")) {
+            match self.get::<(u64, Option<Vec<u8>>)>(&format!(
+                "{family}.SCANDUMP {key} {cursor} {option}"
+            )) {
                 (0, _) => return chunks,
                 (cursor, data) => chunks.push((cursor, data.unwrap())),
             }
+            meanwhile(self);
         }
     }
 

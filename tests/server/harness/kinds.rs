@@ -25,7 +25,14 @@ pub const REDIS_BLOOM: Kind =
 pub const REDIS_CUCKOO: Kind =
     Kind { name: "redis-cuckoo", family: "CF", options: "FORMAT REDISBLOOM BUCKETSIZE 4" };
 
-pub const KINDS: [Kind; 7] = [BLOOM, COUNTING, WINDOW, TEXTBOOK, CUCKOO, REDIS_BLOOM, REDIS_CUCKOO];
+/// A plain filter that was reserved far too small, so that its items are in the overflow table.
+pub const OVERFLOWED: Kind = Kind { name: "overflowed", family: "BF", options: "" };
+pub const GUAVA: Kind = Kind { name: "guava", family: "BF", options: "" };
+
+/// Those of format version 1 come first.
+pub const KINDS: [Kind; 9] =
+    [BLOOM, COUNTING, WINDOW, TEXTBOOK, CUCKOO, REDIS_BLOOM, REDIS_CUCKOO, OVERFLOWED, GUAVA];
+const KINDS_OF_VERSION_1: usize = 7;
 
 impl Kind {
     pub fn is_native(self) -> bool {
@@ -33,13 +40,21 @@ impl Kind {
     }
 
     pub fn grows(self) -> bool {
-        self.name != TEXTBOOK.name
+        self.name != TEXTBOOK.name && self.name != GUAVA.name
+    }
+
+    /// Whether it takes the capacity that it is given.
+    pub fn is_sized(self) -> bool {
+        self.name != OVERFLOWED.name
     }
 
     /// The command that reserves this kind, with more options if it grows.
     pub fn reserve_with(self, key: &str, capacity: u64, more: &str) -> String {
+        let bits = capacity.max(3000) * 10;
+        let capacity = if self.is_sized() { capacity } else { 2 };
         match self.family {
-            _ if !self.grows() => format!("BF.INITBYDIM {key} {} 7", capacity.max(3000) * 10),
+            _ if self.name == GUAVA.name => load_empty_guava(key, bits),
+            _ if !self.grows() => format!("BF.INITBYDIM {key} {bits} 7"),
             "BF" => format!("BF.RESERVE {key} 0.01 {capacity} {} {more}", self.options),
             _ => format!("CF.RESERVE {key} {capacity} {} {more}", self.options),
         }
@@ -55,9 +70,23 @@ impl Kind {
         client.run(&self.reserve(key, capacity));
     }
 
-    /// The same, with the rules of format version 1.
+    /// Creates a filter that takes about the memory of that capacity, once it has 2,000 more items.
+    #[track_caller]
+    pub fn create_large(self, client: &mut Client, key: &str, capacity: u64) {
+        self.create(client, key, capacity);
+        if !self.is_sized() {
+            client.add_records(key, 1 << 50..(1 << 50) + capacity * 2 / 3);
+        }
+    }
+
+    /// Creates an empty filter with the rules of format version 1.
     pub fn create_as_version_1(self, client: &mut Client, key: &str, capacity: u64) {
         self.create(client, key, capacity);
+        self.turn_into_version_1(client, key);
+    }
+
+    /// Replaces an empty filter.
+    pub fn turn_into_version_1(self, client: &mut Client, key: &str) {
         if self.is_native() {
             let (cursor, header) = client.scan_dump(self.family, key).remove(0);
             let family = if self.family == "BF" { Family::Bloom } else { Family::Cuckoo };
@@ -102,6 +131,14 @@ impl Kind {
     }
 }
 
+/// No command creates a filter from Java: it arrives as chunks.
+pub fn load_empty_guava(key: &str, bits: u64) -> String {
+    let words = bits.div_ceil(64) as u32;
+    let file = [&[1, 7][..], &words.to_be_bytes(), &vec![0; words as usize * 8]].concat();
+    let header = Filter::from_guava(&file, &Unlimited).unwrap().blank_chunk();
+    format!("BF.LOADCHUNK {key} {} hex:{}", header.cursor, hex::encode(header.data))
+}
+
 /// A filter and the items in it.
 pub struct Sample {
     pub kind: Kind,
@@ -111,7 +148,7 @@ pub struct Sample {
 
 impl Sample {
     /// Each kind, lightly used and grown.
-    pub fn all() -> Vec<Self> {
+    pub fn of(kinds: &[Kind]) -> Vec<Self> {
         let states = |kind: Kind| {
             [("light", 5), ("grown", 700)].map(|(state, count)| Self {
                 kind,
@@ -119,21 +156,25 @@ impl Sample {
                 items: items("item", 0..count),
             })
         };
-        KINDS.into_iter().flat_map(states).collect()
+        kinds.iter().copied().flat_map(states).collect()
     }
 
     /// Creates them all, with repeats and deletes where the kind has them.
     pub fn create_all(client: &mut Client) -> Vec<Self> {
-        Self::create_all_by(client, Kind::create)
+        Self::create_all_by(client, &KINDS, Kind::create)
     }
 
     /// The same, with the rules of format version 1.
     pub fn create_all_as_version_1(client: &mut Client) -> Vec<Self> {
-        Self::create_all_by(client, Kind::create_as_version_1)
+        Self::create_all_by(client, &KINDS[..KINDS_OF_VERSION_1], Kind::create_as_version_1)
     }
 
-    fn create_all_by(client: &mut Client, create: fn(Kind, &mut Client, &str, u64)) -> Vec<Self> {
-        let samples = Self::all();
+    fn create_all_by(
+        client: &mut Client,
+        kinds: &[Kind],
+        create: fn(Kind, &mut Client, &str, u64),
+    ) -> Vec<Self> {
+        let samples = Self::of(kinds);
         for Self { kind, key, items } in &samples {
             create(*kind, client, key, 100);
             kind.add(client, key, items);
