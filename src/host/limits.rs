@@ -49,11 +49,12 @@ impl Limits<'_> {
 
     fn check_maxmemory(&self, demand: Demand) -> Result<()> {
         let maxmemory = maxmemory();
-        if maxmemory == 0 || !server::has_flag(raw::REDISMODULE_CTX_FLAGS_MAXMEMORY) {
+        let flags = if maxmemory == 0 { 0 } else { server::flags() };
+        if flags & raw::REDISMODULE_CTX_FLAGS_MAXMEMORY == 0 {
             return Ok(());
         }
         // A cache that evicts always looks full, so the room left says nothing.
-        if server::has_flag(raw::REDISMODULE_CTX_FLAGS_EVICT) {
+        if flags & raw::REDISMODULE_CTX_FLAGS_EVICT != 0 {
             return demand.fit_within(maxmemory / 2, "half of maxmemory");
         }
         // SAFETY: this only reads the server's counters.

@@ -20,10 +20,14 @@ pub(super) fn is_valkey() -> bool {
     resolve(c"ValkeyModule_Alloc").is_some()
 }
 
-/// Whether any of these context flags is set. This can cost a system call, so no hot path asks.
-pub(super) fn has_flag(flags: u32) -> bool {
-    // SAFETY: without a context, the server gives the flags that are not a client's.
-    unsafe { api!(RedisModule_GetContextFlags)(ptr::null_mut()) as u32 & flags != 0 }
+/// The context flags that are not a client's. This can cost a system call, so no hot path asks.
+pub(super) fn flags() -> u32 {
+    // SAFETY: the server accepts a null context.
+    unsafe { api!(RedisModule_GetContextFlags)(ptr::null_mut()) as u32 }
+}
+
+pub(super) fn has_flag(any_of: u32) -> bool {
+    flags() & any_of != 0
 }
 
 pub fn is_replica() -> bool {

@@ -1,6 +1,6 @@
 //! The docs cover every command and setting, and their examples give the replies shown.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 
 use redis::Value;
@@ -28,6 +28,38 @@ fn every_command_and_setting_is_documented() {
         assert!(operations.contains(&format!("| `{}` ", &name[3..])), "{name} has no row");
     }
     assert!(names.len() > 30 && settings.len() > 10);
+}
+
+/// The words of every option and choice in a reply of `COMMAND DOCS`.
+fn tokens(docs: &Value) -> Vec<String> {
+    let Value::Array(parts) = docs else { return vec![] };
+    let own = parts.windows(2).filter(|pair| pair[0] == Value::BulkString(b"token".into()));
+    let own = own.map(|pair| redis::from_redis_value_ref(&pair[1]).unwrap());
+    own.chain(parts.iter().flat_map(tokens)).collect()
+}
+
+#[test]
+fn every_option_and_field_is_documented() {
+    let server = Server::start();
+    let mut client = server.client();
+    let words = |name: &str| -> HashSet<String> {
+        page(name).split(|c: char| !c.is_alphanumeric() && c != '_').map(str::to_owned).collect()
+    };
+    let names: Vec<String> = client.get("COMMAND LIST FILTERBY MODULE bf");
+    let mut expected = tokens(&client.raw("COMMAND DOCS", &names));
+    for token in ["NX", "RENEW", "STRICT", "TRIM", "DIGITS", "LIVE", "YES", "WIDTH", "HASHES"] {
+        assert!(expected.contains(&token.to_owned()), "COMMAND DOCS lacks {token}");
+    }
+    for Sample { kind, key, .. } in Sample::create_all(&mut client) {
+        let stats: HashMap<String, Value> = client.get(&format!("{}.STATS {key}", kind.family));
+        expected.extend(stats.into_keys());
+    }
+    let (commands, operations) = (words("docs/commands.md"), words("docs/operations.md"));
+    expected.iter().for_each(|word| assert!(commands.contains(word), "{word} is not documented"));
+    let info: String = client.get("INFO bf");
+    for (field, _) in info.lines().filter_map(|line| line.split_once(':')) {
+        assert!(operations.contains(field), "{field} is not documented");
+    }
 }
 
 /// The reply as redis-cli prints it, for one level of nesting.

@@ -71,7 +71,7 @@ fn a_lightly_used_filter_costs_little_whatever_its_capacity() {
 }
 
 #[test]
-fn leaving_the_sparse_form_changes_no_answer_or_count() {
+fn leaving_the_small_form_changes_no_answer_or_count() {
     let server = Server::start();
     let mut client = server.client();
     for kind in [BLOOM, COUNTING, WINDOW, CUCKOO] {

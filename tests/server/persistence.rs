@@ -75,3 +75,72 @@ fn format_1_opens_and_the_same_writes_still_give_its_bytes() {
         }
     }
 }
+
+/// The adds after which the fixtures record a filter's checksum again.
+pub fn add_later_items(client: &mut Client, family: &str, key: &str) {
+    let time = if key.contains("window") { "AT 2700000" } else { "" };
+    client.with::<()>(&format!("{family}.INSERT {key} {time} ITEMS"), items("later", 0..3000));
+}
+
+/// Every sample, and the states of version 2 that they lack.
+fn create_format_2(client: &mut Client) -> Vec<Sample> {
+    let samples = Sample::create_all(client);
+    for (key, count) in [("window:few", 2), ("window:many", 400)] {
+        client.run(&format!("BF.RESERVE {key} 0.000001 400 WINDOW 1000 SEED s"));
+        for step in 0..7 {
+            let line = format!("BF.PADD {key} WIDTH 8 AT {}", 1_000_000 + 250_000 * step);
+            client.with::<()>(&line, records(step * count..(step + 1) * count));
+        }
+    }
+    for kind in [COUNTING, CUCKOO] {
+        let key = format!("{}:copies", kind.name);
+        kind.create(client, &key, 100);
+        (0..20).for_each(|_| kind.add(client, &key, items("item", 0..150)));
+    }
+    client.run("BF.RESERVE merged 0.01 100");
+    client.add_records("merged", 0..500);
+    client.run("BF.MERGE merged bloom:grown");
+    client.run("COPY redis-bloom:grown trusted");
+    client.run("BF.TRUST trusted YES");
+    samples
+}
+
+/// Redis 7.0 wrote the fixture's files from [`create_format_2`]'s filters.
+#[test]
+fn format_2_opens_from_every_form_and_the_same_writes_still_give_its_bytes() {
+    let servers = [
+        Launch::ironbloom().file("dump.rdb", &fixture("format-2/dump.rdb")).start(),
+        Launch::ironbloom()
+            .config(AOF)
+            .file("appendonly.aof", &fixture("format-2/appendonly.aof"))
+            .start(),
+        Server::start(),
+        Server::start(),
+        Server::start(),
+    ];
+    let mut clients = servers.each_ref().map(Server::client);
+    let [.., restored, chunked, fresh] = &mut clients;
+    let (samples, lines) = (create_format_2(fresh), json_lines("format-2/filters.jsonl"));
+    assert_eq!(fresh.int("DBSIZE") as usize, lines.len());
+    let names = |line: &serde_json::Value| {
+        ["family", "key"].map(|field| line[field].as_str().unwrap().to_owned())
+    };
+    for line in &lines {
+        let ([family, key], payload) = (names(line), line["dump"].as_str().unwrap());
+        restored.run(&format!("RESTORE {key} 0 hex:{payload}"));
+        chunked.load_chunks(&family, &key, &recorded_chunks(&line["scandump"]));
+    }
+    for client in &mut clients {
+        samples.iter().for_each(|sample| sample.assert_whole(client));
+        for line in &lines {
+            let [family, key] = names(line);
+            assert_eq!(
+                client.scan_dump(&family, &key),
+                recorded_chunks(&line["scandump"]),
+                "{key}"
+            );
+            add_later_items(client, &family, &key);
+            assert_eq!(line["grown"], client.checksum(&family, &key), "{key}");
+        }
+    }
+}

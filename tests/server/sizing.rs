@@ -86,7 +86,7 @@ fn stats_agree_with_what_is_measured() {
     let mut client = server.client();
     let (present, absent) = (items("in", 0..150_000), items("out", 0..600_000));
     for (kind, capacity) in KINDS.into_iter().flat_map(|kind| [(kind, 150_000), (kind, 10_000)]) {
-        if !kind.grows() && capacity < 150_000 {
+        if !kind.is_sized() || (!kind.grows() && capacity < 150_000) {
             continue;
         }
         client.run("DEL k");

@@ -8,7 +8,7 @@ use std::io::{BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 
 use crate::harness::*;
-use crate::persistence::CONTRARY;
+use crate::persistence::{CONTRARY, add_later_items};
 
 /// Answers a replica's handshake, and sends it the recording. The link lasts as long as the result.
 fn play_primary(listener: &TcpListener, stream: &[u8]) -> TcpStream {
@@ -42,9 +42,7 @@ fn recorded(stage: &str) -> Vec<(String, String, u64)> {
 fn assert_as_recorded(client: &mut Client, stage: &str) {
     assert_eq!(client.int("DBSIZE") as usize, recorded(stage).len());
     for (family, key, expected) in recorded(stage) {
-        let bytes: Vec<_> =
-            client.scan_dump(&family, &key).into_iter().flat_map(|chunk| chunk.1).collect();
-        assert_eq!(u64::from(crc32fast::hash(&bytes)), expected, "{key}, {stage}");
+        assert_eq!(client.checksum(&family, &key), expected, "{key}, {stage}");
     }
 }
 
@@ -68,8 +66,7 @@ fn a_replica_follows_the_first_release_through_growth_and_promotion() {
     let next = Server::start();
     next.client().follow(&replica);
     for (family, key, _) in recorded("grown") {
-        let time = if key.contains("window") { "AT 2700000" } else { "" };
-        client.with::<()>(&format!("{family}.INSERT {key} {time} ITEMS"), items("later", 0..3000));
+        add_later_items(&mut client, &family, &key);
     }
     client.await_replica(&mut next.client());
     for mut client in [next.client(), replica.restart()] {

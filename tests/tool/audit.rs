@@ -27,7 +27,8 @@ fn each_problem_is_found_and_sound_filters_are_left_alone() {
     let server = Server::start();
     let (tool, mut client) = (Tool::on(&server), server.client());
     assert_eq!(findings(&tool, ""), set([]));
-    for kind in KINDS {
+    let kinds: Vec<_> = KINDS.into_iter().filter(|kind| kind.is_sized()).collect();
+    for kind in &kinds {
         client.run(&kind.reserve(kind.name, 3000));
         kind.add(&mut client, kind.name, items("item", 0..2000));
     }
@@ -60,7 +61,7 @@ fn each_problem_is_found_and_sound_filters_are_left_alone() {
     assert!(text.starts_with("half_loaded (1): Lookups fail."), "{text}");
     assert!(text.contains("\n  half in db 3: chunks are missing\n"), "{text}");
     assert!(text.contains("items, reserved for 100\n"), "{text}");
-    assert!(text.contains(&format!("6 findings in {} filters", KINDS.len() + 9)), "{text}");
+    assert!(text.contains(&format!("6 findings in {} filters", kinds.len() + 9)), "{text}");
 }
 
 #[test]

@@ -62,6 +62,13 @@ impl Client {
         self.get::<[String; 1]>(&format!("DEBUG DIGEST-VALUE {key}"))[0].clone()
     }
 
+    /// The CRC-32 of a filter's chunks, which is the same on every server.
+    pub fn checksum(&mut self, family: &str, key: &str) -> u64 {
+        let bytes: Vec<_> =
+            self.scan_dump(family, key).into_iter().flat_map(|chunk| chunk.1).collect();
+        crc32fast::hash(&bytes).into()
+    }
+
     /// Covers every key's value, and whether it has a TTL.
     pub fn digest_of_all(&mut self) -> String {
         self.get("DEBUG DIGEST")
