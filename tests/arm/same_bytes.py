@@ -214,10 +214,10 @@ def check_tool(platforms: list[Platform]) -> None:
         with tempfile.TemporaryDirectory() as folder:
             lines = b"\n".join(items(range(50_000)))
             subprocess.run(
-                [*platform.tool, "load", f"file:{folder}/list", "-"],
+                [*platform.tool, "load", f"file:{folder}/list", "--as", "lines"],
                 input=lines,
                 check=True,
-                capture_output=True,
+                stdout=subprocess.DEVNULL,
             )
             files.append(Path(folder, "list").read_bytes())
     if files[0] != files[1]:

@@ -1,9 +1,8 @@
 //! Telling the cost of some work from the noise of a shared machine.
 //!
-//! A neighbour on the same physical core makes any code up to twice as slow, for tens of milliseconds
-//! or for seconds. A mean follows those spells. A median is worse: it drops them from short turns and
-//! keeps them in long ones, which flatters the quicker side. Noise only ever adds time, so work is cut
-//! into short turns, every round repeats them, and each turn counts with the least that it took.
+//! Neighbours make the same work two or three times as slow, for milliseconds or for many seconds,
+//! and a mean or a median of a few rounds follows those spells. Noise only ever adds time, so work is
+//! cut into short turns, every round repeats them, and each turn counts with the least that it took.
 
 use std::time::{Duration, Instant};
 

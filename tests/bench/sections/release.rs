@@ -12,6 +12,9 @@ const ITEMS: u64 = 2_000_000;
 
 pub fn run(settings: &Settings) {
     let packed = |label, reserve: &str| Workload::new(label, reserve, ITEMS, &[BLOOM_PACKED]);
+    let foreign = |label, reserve, commands| {
+        Workload::new(label, &format!("{reserve} FORMAT REDISBLOOM"), ITEMS / 4, &[commands])
+    };
     let window = format!("{BLOOM} WINDOW {WINDOW}");
     let workloads = [
         packed("Plain", BLOOM),
@@ -25,6 +28,8 @@ pub fn run(settings: &Settings) {
         // Release 0.1 has no packed cuckoo commands.
         Workload::new("Cuckoo", CUCKOO, ITEMS, &[CUCKOO_BATCH, CUCKOO_PACKED]),
         Workload::new("Cuckoo", CUCKOO, SINGLES, &[CUCKOO_SINGLE]),
+        foreign("RedisBloom's Bloom", BLOOM, BLOOM_BATCH),
+        foreign("RedisBloom's cuckoo", CUCKOO, CUCKOO_BATCH),
     ];
     let columns = &[Cpu, RivalCpu, Ratio, Floor];
     Comparison { title: "CPU for each kind", rival: Rival::Release, load_arguments: "", columns }
