@@ -39,7 +39,9 @@ class Sharded:
         kept: list[bytes] = []
         for key, items in by_key.items():
             options = ["LINES", "STRICT", "REPLY", "ITEMS", b"\n".join(items)]
-            kept += self.cluster.execute_command("BF.PEXISTS", key, *options).splitlines()
+            kept += self.cluster.execute_command(
+                "BF.PEXISTS", key, *options
+            ).splitlines()
         return kept
 
 

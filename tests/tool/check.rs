@@ -76,6 +76,18 @@ fn exact_items_reach_the_server_whatever_their_bytes() {
 }
 
 #[test]
+fn a_server_that_goes_during_a_run_is_an_error() {
+    let mut server = Server::start();
+    let tool = Tool::on(&server);
+    tool.ok("load f --as lines", "member\n");
+    let mut child = tool.spawn("check f");
+    assert_eq!(exchange(&mut child, "member"), "member");
+    server.kill();
+    let ran = finish(child, "member\n");
+    assert!(ran.code == Some(2) && ran.err.contains("lost the connection"), "{ran:?}");
+}
+
+#[test]
 fn a_filter_that_goes_during_a_run_is_an_error() {
     let server = Server::start();
     let tool = Tool::on(&server);

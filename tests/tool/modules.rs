@@ -2,7 +2,8 @@
 
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::thread;
+use std::process::Command;
+use std::{fs, thread};
 
 use crate::harness::*;
 use crate::tool::{Tool, lines};
@@ -34,6 +35,30 @@ fn hiding(server: &Server, hidden: &'static [&str]) -> Tool {
     tool
 }
 
+/// A server with ironbloom beside the stand-in module, whose `BF.ADD` makes keys of this type.
+fn beside_keys_of(type_name: &str) -> Server {
+    let folder = tempfile::tempdir().unwrap();
+    let source = fs::read_to_string(project_path("tests/server/harness/stand_in.rs")).unwrap();
+    let [code, library] = ["other.rs", "other.so"].map(|name| folder.path().join(name));
+    fs::write(&code, source.replace("MBbloom--", type_name)).unwrap();
+    let mut rustc = Command::new("rustc");
+    rustc.args(["--edition", "2024", "--crate-type", "cdylib", "-o"]).args([&library, &code]);
+    assert!(rustc.status().unwrap().success());
+    Launch::bare().module(&library, "").module(&module_path(), "coexist yes").start()
+}
+
+#[test]
+fn audit_names_a_key_that_would_block_a_migration() {
+    for (type_name, cause) in [("TopK-TYPE", "a Top-K key"), ("bloomfltr", "a valkey-bloom filter")]
+    {
+        let server = beside_keys_of(type_name);
+        server.client().run("BF.ADD theirs a");
+        let report = Tool::on(&server).ok("audit", "");
+        assert!(report.starts_with("blocks_migration (1)"), "{report}");
+        assert!(report.contains(&format!("  theirs: {cause}")), "{report}");
+    }
+}
+
 fn assert_never_called(server: &Server, names: &[&str]) {
     let calls: String = server.client().get("INFO commandstats");
     assert!(!names.iter().any(|name| calls.to_lowercase().contains(name)), "{calls}");
@@ -41,8 +66,11 @@ fn assert_never_called(server: &Server, names: &[&str]) {
 
 #[test]
 fn beside_another_module_it_uses_the_second_names() {
-    let server = Launch::bare().module(&module_path(), "coexist yes").start();
+    let server = beside_keys_of("MBbloom--");
     let (tool, members) = (Tool::on(&server), items("member", 0..3000));
+    server.client().run("BF.ADD theirs a");
+    tool.refuses("load theirs --as lines", "a\n", "theirs is RedisBloom's");
+    tool.ok("load theirs --as lines --force", "a\n");
     tool.ok("load list --as lines --shards 2", lines(&members));
     tool.ok("copy list other", "");
     tool.assert_holds("other", &members);

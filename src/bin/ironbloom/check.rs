@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::input::{Form, Input, Tally};
+use crate::input::{Form, Input, MAX_NAME_BYTES, Tally};
 use crate::store::{Held, Place};
 use crate::terminal::Output;
 
@@ -75,7 +75,7 @@ fn with_parents(filter: &mut Held, names: &[&[u8]]) -> Result<Vec<bool>> {
     for &name in names {
         let parents = memchr::memchr_iter(b'.', name).map(|dot| &name[dot + 1..]);
         domains.push(name);
-        domains.extend(parents.filter(|parent| !parent.is_empty()));
+        domains.extend(parents.filter(|parent| (1..=MAX_NAME_BYTES).contains(&parent.len())));
         ends.push(domains.len());
     }
     let (answers, mut start) = (filter.look_up(&domains)?, 0);

@@ -8,7 +8,7 @@ use super::batch::Items;
 use super::tally::Skip;
 
 /// DNS allows no more.
-const MAX_NAME_BYTES: usize = 253;
+pub const MAX_NAME_BYTES: usize = 253;
 const MAX_LABEL_BYTES: usize = 63;
 
 /// Options that leave a rule blocking the host for every site that embeds it. Others narrow it to

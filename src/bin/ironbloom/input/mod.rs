@@ -19,6 +19,7 @@ use anyhow::{Context, Result, ensure};
 use encoding_rs::Encoding;
 
 pub use batch::Batch;
+pub use domains::MAX_NAME_BYTES;
 pub use spool::Spool;
 pub use tally::Tally;
 

@@ -62,16 +62,17 @@ impl Part<'_> {
 }
 
 impl Server {
-    /// Whether each item may be present. A missing key is an error.
-    pub fn look_up(&mut self, stored: &Stored, items: &[&[u8]]) -> Result<Vec<bool>> {
+    /// Whether each item may be present. The inner error is the server's, as for a missing key.
+    pub fn look_up(&mut self, stored: &Stored, items: &[&[u8]]) -> Result<Result<Vec<bool>>> {
         let (parts, mut answers) = (stored.parts(items), vec![false; items.len()]);
         let requests: Vec<_> = parts.iter().map(|p| p.lookup(stored.commands, items)).collect();
         for (part, reply) in parts.iter().zip(self.run_all(&requests)?) {
-            let found =
-                part.found(stored.commands, reply).map_err(|e| e.context(shown(part.key)))?;
-            part.places.iter().zip(found).for_each(|(&place, found)| answers[place] = found);
+            match part.found(stored.commands, reply) {
+                Ok(found) => part.places.iter().zip(found).for_each(|(&at, yes)| answers[at] = yes),
+                Err(refusal) => return Ok(Err(refusal.context(shown(part.key)))),
+            }
         }
-        Ok(answers)
+        Ok(Ok(answers))
     }
 
     /// `INSERT` rather than `PADD`, because it still answers for the items before a refused one.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use redis::io::tcp::TcpSettings;
 use redis::{Cmd, Connection, ConnectionInfo, FromRedisValue, ToRedisArgs, Value};
 
@@ -36,6 +36,8 @@ pub struct Node {
     pub address: String,
     connection: Connection,
     queued: Vec<u8>,
+    /// Set once, so that cleaning up does not wait for each key in turn.
+    is_lost: bool,
 }
 
 impl Node {
@@ -50,7 +52,7 @@ impl Node {
         };
         let connection =
             connect().map_err(|error| anyhow!("cannot connect to {address}: {error}"))?;
-        Ok(Self { address, connection, queued: Vec::new() })
+        Ok(Self { address, connection, queued: Vec::new(), is_lost: false })
     }
 
     pub fn ask<T: FromRedisValue>(&mut self, command: Cmd) -> Result<T> {
@@ -75,9 +77,9 @@ impl Node {
         if self.queued.is_empty() {
             return Ok(());
         }
-        let sent = self.connection.send_packed_command(&self.queued);
-        self.queued.clear();
-        sent.map_err(|error| self.lost(&error))
+        let queued = std::mem::take(&mut self.queued);
+        ensure!(!self.is_lost, "lost the connection to {}", self.address);
+        self.connection.send_packed_command(&queued).map_err(|error| self.lost(&error))
     }
 
     /// A transaction that was not run gives the error that stopped it.
@@ -96,7 +98,8 @@ impl Node {
         self.connection.recv_response().map_err(|error| self.lost(&error))
     }
 
-    fn lost(&self, error: &redis::RedisError) -> anyhow::Error {
+    fn lost(&mut self, error: &redis::RedisError) -> anyhow::Error {
+        self.is_lost = true;
         anyhow!("lost the connection to {}: {error}", self.address)
     }
 }

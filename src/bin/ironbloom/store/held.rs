@@ -43,7 +43,7 @@ impl<'a> Held<'a> {
             Self::Memory(shards) => {
                 Ok(by_shard(shards, items, |shard, items| shard.might_contain_each(items)))
             }
-            Self::Remote { server, stored, .. } => match server.look_up(stored, items) {
+            Self::Remote { server, stored, .. } => match server.look_up(stored, items)? {
                 Err(_) if self.has_moved()? => self.look_up(items),
                 answers => answers,
             },
