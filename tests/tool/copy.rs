@@ -1,7 +1,7 @@
 //! `copy` and `info`: every kind, between servers and files.
 
 use crate::harness::*;
-use crate::tool::{Tool, url_of};
+use crate::tool::{Tool, finish, url_of};
 
 #[test]
 fn every_kind_goes_through_a_file_and_between_servers_unchanged() {
@@ -25,6 +25,31 @@ fn every_kind_goes_through_a_file_and_between_servers_unchanged() {
         }
         if kind.is_native() {
             assert_eq!(described(&key), described(&format!("file:{key}")));
+        }
+    }
+}
+
+#[test]
+fn a_filter_under_writes_is_copied_with_every_earlier_item() {
+    let server = Server::start();
+    let (tool, mut client) = (Tool::on(&server), server.client());
+    let earlier = items("earlier", 0..20_000);
+    for kind in [BLOOM, WINDOW, GUAVA, REDIS_BLOOM, CUCKOO] {
+        client.run("FLUSHALL");
+        client.run(&kind.reserve("busy", 20_000_000));
+        kind.add(&mut client, "busy", &earlier);
+        let (mut copy, mut writes) = (tool.spawn(&format!("copy busy file:{}", kind.name)), 0);
+        while copy.try_wait().unwrap().is_none() {
+            kind.add(&mut client, "busy", format!("later:{writes}"));
+            writes += 1;
+        }
+        let ran = finish(copy, "");
+        // A cuckoo filter's scan needs a pause in the writes, which a busy machine may give it.
+        if kind.family == "CF" && ran.code != Some(0) {
+            assert!(ran.err.contains("Pause its writers"), "{ran:?}");
+        } else {
+            assert_eq!(ran.code, Some(0), "{}: {ran:?}", kind.name);
+            tool.assert_holds(&format!("file:{}", kind.name), &earlier);
         }
     }
 }

@@ -153,6 +153,16 @@ fn an_interrupted_run_cleans_up_and_a_killed_one_leaves_a_key_that_expires() {
 }
 
 #[test]
+fn a_suspended_run_goes_on() {
+    let server = Server::start();
+    let (tool, mut client) = (Tool::on(&server), server.client());
+    let (mut child, _) = stopped_load(&tool, &mut client);
+    signal(&child, "CONT");
+    assert!(child.wait().unwrap().success());
+    assert_eq!((client.int("DBSIZE"), client.int("BF.EXISTS list new:7")), (1, 1));
+}
+
+#[test]
 fn an_evicted_upload_leaves_the_old_filter() {
     let server = Server::start();
     let (tool, mut client) = (Tool::on(&server), server.client());

@@ -7,6 +7,7 @@ mod dedupe;
 #[allow(dead_code, unused_imports, reason = "the server's tests use the rest")]
 #[path = "../server/harness/mod.rs"]
 mod harness;
+mod java;
 mod lists;
 mod load;
 mod manners;

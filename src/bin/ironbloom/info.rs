@@ -36,6 +36,7 @@ impl Info {
             ("shards", json!(shards.len())),
             ("items", json!(stats.items)),
             ("capacity", json!(stats.capacity)),
+            ("overflow_items", json!(stats.overflow_items)),
             ("reserved_capacity", json!(stats.reserved_capacity)),
             ("expansion", json!(stats.expansion)),
             ("layers", json!(stats.layers)),

@@ -10,6 +10,7 @@ mod dedupe;
 mod info;
 mod input;
 mod interrupt;
+mod java;
 mod load;
 mod routing;
 mod server;

@@ -14,6 +14,7 @@ pub struct Stats {
     pub version: Option<u64>,
     pub items: u64,
     pub capacity: u64,
+    pub overflow_items: u64,
     pub reserved_capacity: u64,
     /// 0 if it never grows.
     pub expansion: u64,
@@ -32,15 +33,17 @@ fn value<T: FromRedisValue>(reply: &Value) -> Result<T> {
 impl Stats {
     pub fn of(filter: &Filter) -> Result<Self> {
         let (spec, now) = (filter.spec(), now());
+        let actual = filter.actual(now)?;
         Ok(Self {
             kind: spec.kind.name().into(),
             format: spec.kind.format().name().into(),
             version: Some(filter.version().into()),
             items: filter.items(now),
-            capacity: filter.capacity(),
+            capacity: actual.capacity,
+            overflow_items: actual.overflow_items,
             reserved_capacity: spec.capacity,
             expansion: spec.expansion.into(),
-            layers: filter.layers(now)?.len() as u64,
+            layers: actual.layers,
             bytes: filter.bytes(),
             target_error: Some(spec.error),
             current_error: Some(filter.estimate(now)?.error),
@@ -69,6 +72,7 @@ impl Stats {
                 b"version" => stats.version = value(field)?,
                 b"items" | b"Number of items inserted" => stats.items = value(field)?,
                 b"capacity" | b"Capacity" => stats.capacity = value(field)?,
+                b"overflow_items" => stats.overflow_items = value(field)?,
                 b"reserved_capacity" => stats.reserved_capacity = value(field)?,
                 b"expansion" | b"Expansion rate" => {
                     stats.expansion = value::<Option<u64>>(field)?.unwrap_or(0);
@@ -104,6 +108,7 @@ impl Stats {
         Self {
             items: sum(|shard| shard.items),
             capacity: sum(|shard| shard.capacity),
+            overflow_items: sum(|shard| shard.overflow_items),
             reserved_capacity: sum(|shard| shard.reserved_capacity),
             layers: shards.iter().map(|shard| shard.layers).max().unwrap_or(0),
             bytes: sum(|shard| shard.bytes),

@@ -144,8 +144,9 @@ fn nearest_limit(stats: &Stats, limits: &Limits) -> Option<String> {
         return (refuses && is_nearly_full)
             .then(|| format!("{items} items of {capacity}, and it cannot grow"));
     }
-    let grows_smoothly =
-        stats.kind == "bloom" && stats.format == "native" && stats.version >= Some(2);
+    let grows_smoothly = ["bloom", "window"].contains(&stats.kind.as_str())
+        && stats.format == "native"
+        && stats.version >= Some(2);
     let step = if is_nearly_full && !grows_smoothly { next_layer_bytes(stats) } else { 0 };
     if let Some(limit) =
         limits.max_size.filter(|&limit| is_near(bytes, limit) || bytes.saturating_add(step) > limit)

@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use redis::io::tcp::TcpSettings;
+use redis::io::tcp::socket2::TcpKeepalive;
 use redis::{Cmd, Connection, ConnectionInfo, FromRedisValue, ToRedisArgs, Value};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// No command of the tool's is slow, but the server may be busy with another client's.
-const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
+/// Probes find a machine that has gone. A timeout on reads would too, but then Ctrl-Z or any other
+/// signal breaks off the read, and the client library drops that reply.
+const PROBE_INTERVAL: Duration = Duration::from_secs(10);
 
 pub fn command(name: &str, arguments: impl ToRedisArgs) -> Cmd {
     let mut command = redis::cmd(name);
@@ -36,23 +38,17 @@ pub struct Node {
     pub address: String,
     connection: Connection,
     queued: Vec<u8>,
-    /// Set once, so that cleaning up does not wait for each key in turn.
-    is_lost: bool,
 }
 
 impl Node {
     pub(super) fn connect(settings: ConnectionInfo) -> Result<Self> {
         let address = settings.addr().to_string();
-        let settings = settings.set_tcp_settings(TcpSettings::default().set_nodelay(true));
-        let connect = || {
-            let connection =
-                redis::Client::open(settings)?.get_connection_with_timeout(CONNECT_TIMEOUT)?;
-            connection.set_read_timeout(Some(REPLY_TIMEOUT))?;
-            connection.set_write_timeout(Some(REPLY_TIMEOUT)).map(|()| connection)
-        };
-        let connection =
-            connect().map_err(|error| anyhow!("cannot connect to {address}: {error}"))?;
-        Ok(Self { address, connection, queued: Vec::new(), is_lost: false })
+        let probes = TcpKeepalive::new().with_time(PROBE_INTERVAL).with_interval(PROBE_INTERVAL);
+        let tcp = TcpSettings::default().set_nodelay(true).set_keepalive(probes);
+        let connection = redis::Client::open(settings.set_tcp_settings(tcp))
+            .and_then(|client| client.get_connection_with_timeout(CONNECT_TIMEOUT))
+            .map_err(|error| anyhow!("cannot connect to {address}: {error}"))?;
+        Ok(Self { address, connection, queued: Vec::new() })
     }
 
     pub fn ask<T: FromRedisValue>(&mut self, command: Cmd) -> Result<T> {
@@ -78,7 +74,6 @@ impl Node {
             return Ok(());
         }
         let queued = std::mem::take(&mut self.queued);
-        ensure!(!self.is_lost, "lost the connection to {}", self.address);
         self.connection.send_packed_command(&queued).map_err(|error| self.lost(&error))
     }
 
@@ -98,8 +93,7 @@ impl Node {
         self.connection.recv_response().map_err(|error| self.lost(&error))
     }
 
-    fn lost(&mut self, error: &redis::RedisError) -> anyhow::Error {
-        self.is_lost = true;
+    fn lost(&self, error: &redis::RedisError) -> anyhow::Error {
         anyhow!("lost the connection to {}: {error}", self.address)
     }
 }
