@@ -13,14 +13,21 @@ fn every_kind_goes_through_a_file_and_between_servers_unchanged() {
         (info["name"], info["bytes"]) = Default::default();
         info
     };
+    let others = items("other", 0..5000);
     for Sample { key, kind, items } in Sample::create_all(&mut old.client()) {
         tool.ok(&format!("copy {key} file:{key}"), "");
         tool.ok(&format!("copy file:{key} file:again --replace"), "");
+        assert!(tool.read("again") == tool.read(&key), "{key}");
         tool.ok(&format!("copy file:again {key} {to_new}"), "");
         tool.ok(&format!("copy {key} direct {to_new} --replace"), "");
         for copy in [&key, "direct"] {
             kind.assert_holds(&mut new.client(), copy, &items);
-            assert_eq!(new.client().digest(copy), old.client().digest(&key), "{key}");
+            let answers = |server: &Server, key| kind.answers(&mut server.client(), key, &others);
+            assert!(answers(&new, copy) == answers(&old, &key), "{key}");
+            // A live scan gives its copy a history of its own, which the digest covers.
+            if kind.delete(copy).is_some() {
+                assert_eq!(new.client().digest(copy), old.client().digest(&key), "{key}");
+            }
             assert_eq!(new.client().int(&format!("TTL {copy}")), -1);
         }
         if kind.is_native() {
