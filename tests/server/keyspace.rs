@@ -109,8 +109,9 @@ fn active_defrag_moves_filters_unharmed() {
     let server = Server::start();
     let mut client = server.client();
     if let Err(refusal) = client.attempt::<()>("CONFIG SET activedefrag", "yes") {
-        // Builds on the system's jemalloc cannot defragment. Valkey's, which CI runs, must.
-        assert!(refusal.to_lowercase().contains("jemalloc") && !client.is_valkey(), "{refusal}");
+        // Builds on the system's jemalloc cannot defragment. Valkey 9's, which CI runs, must.
+        let must_defragment = client.is_valkey() && !client.is_valkey_8();
+        assert!(refusal.to_lowercase().contains("jemalloc") && !must_defragment, "{refusal}");
         let warning = "\nwarning: active defragmentation is NOT tested: this server lacks it\n";
         // The test harness hides what the printing macros write.
         return std::io::stderr().write_all(warning.as_bytes()).unwrap();

@@ -61,7 +61,8 @@ impl Cluster {
 
     /// Whether the server can move a whole slot by itself.
     pub fn moves_whole_slots(&self) -> bool {
-        !self.nodes[0].client().is_redis_before([8, 4])
+        let mut client = self.nodes[0].client();
+        !client.is_redis_before([8, 4]) && !client.is_valkey_8()
     }
 
     pub fn begin_moving_whole_slot(&self, slot: i64, from: usize, to: usize) {

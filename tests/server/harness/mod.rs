@@ -52,6 +52,10 @@ impl Client {
         self.get::<String>("INFO server").contains("valkey_version")
     }
 
+    pub fn is_valkey_8(&mut self) -> bool {
+        self.get::<String>("INFO server").contains("valkey_version:8.")
+    }
+
     /// Whether this is a Redis from before that major and minor version.
     pub fn is_redis_before(&mut self, version: [u32; 2]) -> bool {
         let own: String = self.info("redis_version");
