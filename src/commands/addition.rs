@@ -7,7 +7,7 @@ use crate::filter::{Adding, Answers, Error, Family, Filter, Outcome, Repeat};
 use crate::host::{self, Arg, Limits, Word, WriteCall, WriteKey, metrics};
 
 /// A batch is sent whole unless no more than one item in this many changed the filter.
-/// Picking those out costs about as much as adding them.
+/// Picking them out takes a second pass and a copy, which a small saving does not repay.
 const WORTH_PICKING: u64 = 4;
 
 pub struct Addition<'a> {

@@ -190,9 +190,11 @@ impl<'a> Packed<'a> {
             }
             Self::TrimmedLines(data) => {
                 let count = |byte| memchr::memchr_iter(byte, data).count();
-                let ends = count(b'\n') + count(b'\r');
-                let pairs = memchr::memmem::find_iter(data, b"\r\n").take(MAX_ITEMS + 1).count();
-                ends - pairs + usize::from(!matches!(data.last(), Some(b'\n' | b'\r')))
+                let feeds = count(b'\n');
+                // Finding the pairs is slow, and needless once the line feeds are too many.
+                let pairs = || memchr::memmem::find_iter(data, b"\r\n").count();
+                let lone_returns = if feeds > MAX_ITEMS { 0 } else { count(b'\r') - pairs() };
+                feeds + lone_returns + usize::from(!matches!(data.last(), Some(b'\n' | b'\r')))
             }
             Self::Records(width, data) if !data.len().is_multiple_of(width) => {
                 return Err(format!(

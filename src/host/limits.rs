@@ -18,7 +18,7 @@ pub enum Limits<'a> {
     Copy(&'a [u8]),
 }
 
-/// Freeing this much takes about as long as starting a thread: 30 to 50 µs.
+/// One of a filter's pages. Anything less is a single call to the allocator, which is cheaper than a thread.
 const WORTH_A_THREAD: u64 = 1 << 20;
 
 impl Limits<'_> {
