@@ -3,7 +3,7 @@
 use clap::builder::RangedU64ValueParser;
 use ironbloom::filter::MAX_CAPACITY;
 
-/// A false positive blocks a good name or drops a new line, so the default is far below the module's.
+/// Far below the module's, for a false positive here blocks a good name or drops a new line.
 pub const DEFAULT_ERROR: &str = "1e-6";
 
 pub fn error_rate(text: &str) -> Result<f64, &'static str> {

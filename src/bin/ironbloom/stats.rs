@@ -6,7 +6,7 @@ use ironbloom::filter::{Family, Format, Kind};
 use ironbloom::library::now;
 use redis::{FromRedisValue, Value};
 
-/// The fields have the names of `BF.STATS`. RedisBloom and ironbloom 0.1 do not tell the optional ones.
+/// The fields have the names of `BF.STATS`. Not every module tells the optional ones.
 #[derive(Clone, Default)]
 pub struct Stats {
     pub kind: String,

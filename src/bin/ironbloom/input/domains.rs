@@ -124,7 +124,7 @@ fn take_name(name: &[u8], items: &mut Items) -> Result<(), Skip> {
     Ok(())
 }
 
-/// Underscores and stray hyphens are against the standard, but real lists have them and they resolve.
+/// Underscores and stray hyphens are against the standard, but real lists have them.
 const IS_ALLOWED: [bool; 256] = {
     let (mut table, mut byte) = ([false; 256], 0u8);
     while byte < 128 {

@@ -38,8 +38,8 @@ impl Server {
             _ => "its kind has no live scan",
         };
         bail!(
-            "{} changed during each of {ATTEMPTS} scans, and {cause}. Pause its writers, or COPY it \
-             to another key on the server and copy that",
+            "{} changed during each of {ATTEMPTS} scans, and {cause}. Pause its writers, or \
+             COPY it to another key on the server and copy that",
             shown(key)
         )
     }
