@@ -14,8 +14,9 @@ const SECONDS: u64 = 1000;
 const STEPS: u64 = 20;
 const WINDOWS: u64 = 7;
 /// The first step after the burst is certain to have expired. All patterns are weighed from here.
-const FIRST_WEIGHED: u64 = BURST + STEPS * 5 / 4 + 1;
-const BURST: u64 = STEPS;
+const FIRST_WEIGHED: u64 = BURST + 1 + STEPS * 5 / 4 + 1;
+/// The burst takes this step and the next, which lie in two generations.
+const BURST: u64 = STEPS - 1;
 
 /// A label, more options, and the items of each step.
 type Pattern = (&'static str, &'static str, fn(u64) -> Range<u64>);
@@ -27,9 +28,9 @@ const PATTERNS: [Pattern; 4] = [
         first..first + if step.is_multiple_of(STEPS) { CAPACITY } else { 0 }
     }),
     ("`REFRESH`, with a hot set of the capacity", "REFRESH", |_| 0..CAPACITY),
-    ("A steady flow, after a burst of ten times the capacity", "", |step| match step {
-        BURST => ABSENT..ABSENT + 10 * CAPACITY,
-        _ => steady(step),
+    ("A steady flow, after a burst of ten times the capacity", "", |step| {
+        let first = ABSENT + step * 5 * CAPACITY;
+        if step == BURST || step == BURST + 1 { first..first + 5 * CAPACITY } else { steady(step) }
     }),
 ];
 
