@@ -5,7 +5,9 @@ def use_second_names(client):
     def execute_command(name, *args, **options):
         if name.startswith(("BF.", "CF.")):
             if name in client.response_callbacks:
-                client.set_response_callback(f"I{name}", client.response_callbacks[name])
+                client.set_response_callback(
+                    f"I{name}", client.response_callbacks[name]
+                )
             name = f"I{name}"
         return send(name, *args, **options)
 
