@@ -1,4 +1,5 @@
 //! The library as a program with no server uses it, and the file format.
 
 mod files;
+mod fixtures;
 mod interface;
