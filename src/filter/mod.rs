@@ -80,7 +80,7 @@ use base::group::Added;
 use base::hash::Hash;
 use base::spec::Version;
 use body::Body;
-use dense::{Group, Hashing};
+use dense::{Dense, Group, Hashing};
 use kinds::chain::{CANNOT_COUNT, FILTER_BYTES, Write};
 
 /// A filter of any kind.
@@ -180,9 +180,16 @@ impl Filter {
         now: u64,
     ) -> Result<Answers> {
         self.check_complete()?;
-        let (hashing, generation) = (Hashing::of(&self.spec), self.spec.generation_at(now));
-        let (mut items, mut group) = (items.into_iter(), Group::new());
-        let mut answers = Answers::default();
+        let (hashing, seed) = (Hashing::of(&self.spec), self.spec.seed);
+        let simple =
+            self.body.dense().and_then(Dense::as_plain).filter(|chain| chain.has_one_probe());
+        if let (Some(chain), Hashing::Short) = (simple, hashing) {
+            return Ok(
+                chain.find_at_once(items.into_iter().map(move |item| Hash::short(item, seed)))
+            );
+        }
+        let (mut items, mut group) = (items.into_iter().fuse(), Group::new());
+        let (generation, mut answers) = (self.spec.generation_at(now), Answers::default());
         while hashing.next_group(self.spec.seed, &mut items, &mut group) {
             answers.push(self.body.find(&group, &self.spec, generation), group.len());
         }
@@ -206,7 +213,17 @@ impl Filter {
         let refusal = self.check_complete().err();
         let mut outcome = Outcome { answers: Answers::default(), changed: false, refusal };
         let (hashing, write) = (Hashing::of(&self.spec), Write::of(&self.spec, adding));
-        let (mut items, mut group) = (items.into_iter(), Group::new());
+        let (mut items, mut group) = (items.into_iter().fuse(), Group::new());
+        if let (None, Body::Dense(dense)) = (refusal, &mut self.body)
+            && let Dense::Plain(chain) = &mut **dense
+        {
+            let (items, seed) = (items.by_ref(), self.spec.seed);
+            outcome.answers = match hashing {
+                Hashing::Short => chain.add_at_once(items.map(move |item| Hash::short(item, seed))),
+                _ => chain.add_at_once(items.map(move |item| Hash::long(item, seed))),
+            };
+            outcome.changed = outcome.answers.positives() > 0;
+        }
         while outcome.refusal.is_none()
             && hashing.next_group(self.spec.seed, &mut items, &mut group)
         {

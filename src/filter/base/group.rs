@@ -28,7 +28,12 @@ pub fn members(mut mask: Mask) -> impl Iterator<Item = usize> {
 /// The items of a group for which `test` holds.
 #[inline(always)]
 pub fn select<T>(items: &[T], mut test: impl FnMut(&T) -> bool) -> Mask {
-    items.iter().rev().fold(0, |mask, item| mask << 1 | Mask::from(test(item)))
+    let mut mask = 0;
+    // Not a fold, which might not be inlined, and would then lose a kernel's CPU features.
+    for item in items.iter().rev() {
+        mask = mask * 2 + Mask::from(test(item));
+    }
+    mask
 }
 
 /// What adding one item did.

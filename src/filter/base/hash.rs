@@ -33,6 +33,13 @@ impl Hash {
         Self { low: wide as u64, high: (wide >> 64) as u64 & !TAG_MASK }
     }
 
+    /// The hash as a table with this odd `salt` sees it; 1 changes nothing.
+    /// Items that collide under one salt do not under another.
+    #[inline(always)]
+    pub fn salted(self, salt: u64) -> Self {
+        Self { low: self.low.wrapping_mul(salt), ..self }
+    }
+
     /// 64 fresh bits for each `salt` from 1 up. Stepping by `a + i·b` instead would be
     /// cheaper, but costs a small filter up to 80 times its promised rate.
     #[inline(always)]

@@ -7,6 +7,7 @@ pub mod group;
 pub mod hash;
 #[allow(unsafe_code, reason = "it chooses instructions by what the CPU has")]
 pub mod kernel;
+pub mod pipeline;
 pub mod spec;
 #[expect(unsafe_code, reason = "it allocates, moves and prefetches memory")]
 pub mod storage;

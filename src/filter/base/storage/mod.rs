@@ -6,6 +6,6 @@ mod prefetch;
 mod size_class;
 
 pub use defragment::{Mover, relocate_box, relocate_slice, relocate_vec};
-pub use pages::Pages;
+pub use pages::{BlockView, Pages};
 pub use prefetch::{CACHED_BYTES, prefetch};
 pub use size_class::size_class;

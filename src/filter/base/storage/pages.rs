@@ -5,12 +5,14 @@
 //! avoid both.
 
 use std::alloc::{Layout, alloc_zeroed};
+use std::cell::Cell;
 use std::ops::Range;
 use std::ptr;
 
 use super::defragment::{Mover, relocate_slice, relocate_vec};
 use super::size_class::size_class;
 use crate::filter::base::error::{Error, Result};
+use crate::filter::base::hash::scale;
 
 /// One of the allocator's size classes, so nothing is lost to rounding.
 const PAGE_BYTES: u64 = 1 << 20;
@@ -110,6 +112,28 @@ impl Pages {
         &mut self.pages[(index / per_page) as usize].as_chunks_mut().0[(index % per_page) as usize]
     }
 
+    /// Paged storage that has its memory, as blocks of 64 bytes.
+    #[inline(always)]
+    pub fn blocks(&self) -> BlockView<'_, u8> {
+        BlockView { pages: &self.pages, count: self.block_count() }
+    }
+
+    /// The same, for writing to any number of blocks at once.
+    #[inline(always)]
+    pub fn shared_blocks(&mut self) -> BlockView<'_, Cell<u8>> {
+        let count = self.block_count();
+        // SAFETY: a `Cell<u8>` is laid out as a `u8`, and the view has the only borrow of the pages.
+        let pages = unsafe { &*(ptr::from_mut(&mut self.pages[..]) as *const [Box<[Cell<u8>]>]) };
+        BlockView { pages, count }
+    }
+
+    #[inline(always)]
+    fn block_count(&self) -> u64 {
+        let is_whole = self.pages.len() as u64 * PAGE_BYTES >= self.len;
+        assert!(is_whole && self.page_bytes == PAGE_BYTES && self.len >= 64);
+        self.len / 64
+    }
+
     /// The little-endian word at any byte offset of paged storage.
     #[inline(always)]
     pub fn word(&self, offset: u64) -> u64 {
@@ -155,6 +179,35 @@ impl Pages {
         relocate_vec(&mut self.pages, mover);
         for page in &mut self.pages {
             relocate_slice(page, mover);
+        }
+    }
+}
+
+/// Blocks that are reached with no check of bounds, which is a third of a lookup's instructions.
+pub struct BlockView<'a, B> {
+    /// Each has [`PAGE_BYTES`], but for the last, and they hold `count` blocks, which is at least one.
+    pages: &'a [Box<[B]>],
+    count: u64,
+}
+
+impl<B> Clone for BlockView<'_, B> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<B> Copy for BlockView<'_, B> {}
+
+impl<'a, B> BlockView<'a, B> {
+    /// The block that uniform bits choose by their top end.
+    #[inline(always)]
+    pub fn pick(self, bits: u64) -> &'a [B; 64] {
+        const PER_PAGE: u64 = PAGE_BYTES / 64;
+        let index = scale(bits, self.count);
+        // SAFETY: `scale` gives less than `count`, and no block straddles two pages.
+        unsafe {
+            let page = self.pages.get_unchecked((index / PER_PAGE) as usize);
+            page.as_chunks().0.get_unchecked((index % PER_PAGE) as usize)
         }
     }
 }

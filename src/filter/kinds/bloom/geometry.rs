@@ -46,6 +46,19 @@ pub struct Probe {
     pub cells: u64,
 }
 
+/// Each probe has bits of its own, but all layers share them. The layers'
+/// rates need only sum to the promise, which takes no independence.
+#[inline(always)]
+pub fn bits_of(hash: Hash, probe: u8) -> u64 {
+    if probe == 0 { hash.low } else { hash.draw(probe.into()) }
+}
+
+/// The top of a probe's bits picks its block, so the cells are drawn from all of them.
+#[inline(always)]
+pub fn cells_of(bits: u64) -> u64 {
+    bits.wrapping_mul(ROOT_5)
+}
+
 impl Blocks {
     /// The smallest layer that keeps the plan, with the fewest probes that stay near the textbook size.
     pub fn sized_for(plan: &Plan) -> Result<Self> {
@@ -78,12 +91,10 @@ impl Blocks {
         Ok(Layer::planned(plan, Self::sized_for(&plan)?))
     }
 
-    /// Each probe has bits of its own, but all layers share them. The layers'
-    /// rates need only sum to the promise, which takes no independence.
     #[inline(always)]
     pub fn probe(&self, hash: Hash, probe: u8) -> Probe {
-        let bits = if probe == 0 { hash.low } else { hash.draw(probe.into()) };
-        Probe { block: scale(bits, self.count), cells: bits.wrapping_mul(ROOT_5) }
+        let bits = bits_of(hash, probe);
+        Probe { block: scale(bits, self.count), cells: cells_of(bits) }
     }
 
     pub fn cell_count(&self) -> u64 {

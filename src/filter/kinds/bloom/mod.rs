@@ -6,6 +6,7 @@
 
 mod dimensions;
 mod geometry;
+pub mod insert;
 pub mod probe;
 mod rates;
 mod reach;

@@ -1,4 +1,4 @@
-//! The hot loops: a group of items against layers of bits.
+//! The hot loops of a lookup: items against layers of bits.
 //!
 //! A group first requests all its blocks, and then reads them. Two short loops
 //! overlap more cache misses than one long one. A lone item has nothing to
@@ -6,60 +6,58 @@
 
 use arrayvec::ArrayVec;
 
-use super::geometry::{Blocks, Probe};
-use crate::filter::base::group::{GROUP, Mask, first, members};
+use super::geometry::{Blocks, bits_of, cells_of};
+use crate::filter::base::group::{GROUP, Mask, members, select};
 use crate::filter::base::hash::Hash;
-use crate::filter::base::kernel::{Block, Job, Kernel, dispatch};
-use crate::filter::base::storage::{CACHED_BYTES, Pages, prefetch};
+use crate::filter::base::kernel::{Job, Kernel, dispatch};
+use crate::filter::base::pipeline::pipeline;
+use crate::filter::base::storage::{BlockView, CACHED_BYTES, Pages, prefetch};
 
-/// The items that any of the layers holds.
-#[inline]
-pub fn find_in_any<'a>(
-    layers: impl Iterator<Item = (&'a Blocks, &'a Pages)>,
-    hashes: &[Hash],
-) -> Mask {
-    match *hashes {
-        [hash] => dispatch(FindOne { layers, hash }).into(),
-        _ => dispatch(Find { layers, hashes, wanted: first(hashes.len()) }),
-    }
+/// A layer to search.
+#[derive(Clone, Copy)]
+pub struct Bits<'a> {
+    pub blocks: &'a Blocks,
+    pub pages: &'a Pages,
+    /// See [`Hash::salted`].
+    pub salt: u64,
 }
 
-/// The `wanted` items that one layer holds.
+/// The `wanted` items that any of the layers holds.
 #[inline]
-pub fn find(blocks: &Blocks, pages: &Pages, hashes: &[Hash], wanted: Mask) -> Mask {
-    let layers = std::iter::once((blocks, pages));
-    match *hashes {
+pub fn find<'a>(layers: impl Iterator<Item = Bits<'a>>, hashes: &[Hash], wanted: Mask) -> Mask {
+    match hashes {
         [hash] => Mask::from(dispatch(FindOne { layers, hash })) & wanted,
         _ => dispatch(Find { layers, hashes, wanted }),
     }
 }
 
-/// Sets the bits of the `wanted` items. Returns those that were new, and the bits that were clear.
+/// Looks for any number of items in a layer of one probe. `take` gets each group's answers and length.
 #[inline]
-pub fn insert(blocks: &Blocks, pages: &mut Pages, hashes: &[Hash], wanted: Mask) -> (Mask, u64) {
-    match (hashes, wanted) {
-        (&[hash], 1) => {
-            let filled = dispatch(InsertOne { blocks, pages, hash, first: blocks.probe(hash, 0) });
-            ((filled > 0).into(), filled)
-        }
-        _ => dispatch(Insert { blocks: *blocks, pages, hashes, wanted }),
-    }
+pub fn find_each(
+    blocks: Blocks,
+    pages: &Pages,
+    hashes: impl Iterator<Item = Hash>,
+    take: impl FnMut(Mask, usize),
+) {
+    debug_assert_eq!(blocks.probes, 1);
+    dispatch(FindEach { blocks, pages, hashes, take });
 }
 
-struct FindOne<L> {
+struct FindOne<'a, L> {
     layers: L,
-    hash: Hash,
+    hash: &'a Hash,
 }
 
-impl<'a, L: Iterator<Item = (&'a Blocks, &'a Pages)>> Job for FindOne<L> {
+impl<'a, L: Iterator<Item = Bits<'a>>> Job for FindOne<'_, L> {
     type Output = bool;
 
     #[inline(always)]
     fn run(self, kernel: impl Kernel) -> bool {
-        'layers: for (blocks, pages) in self.layers {
+        'layers: for Bits { blocks, pages, salt } in self.layers {
+            let (view, hash) = (pages.blocks(), self.hash.salted(salt));
             for probe in 0..blocks.probes {
-                let target = blocks.probe(self.hash, probe);
-                if !kernel.holds(pages.block(target.block), target.cells, blocks.cells_per_block) {
+                let bits = bits_of(hash, probe);
+                if !kernel.holds(view.pick(bits), cells_of(bits), blocks.cells_per_block) {
                     continue 'layers;
                 }
             }
@@ -75,123 +73,89 @@ struct Find<'a, L> {
     wanted: Mask,
 }
 
-impl<'a, L: Iterator<Item = (&'a Blocks, &'a Pages)>> Job for Find<'_, L> {
+impl<'a, L: Iterator<Item = Bits<'a>>> Job for Find<'_, L> {
     type Output = Mask;
 
     #[inline(always)]
     fn run(self, kernel: impl Kernel) -> Mask {
-        let all = self.wanted;
-        let mut found = 0;
-        for (&blocks, pages) in self.layers {
-            let sieve = Sieve { kernel, blocks, pages, hashes: self.hashes };
-            let mut candidates = sieve.sift(all & !found, 0);
-            for probe in 1..blocks.probes {
+        let mut left = self.wanted;
+        for layer in self.layers {
+            let mut candidates = sift(kernel, layer, self.hashes, left, 0);
+            for probe in 1..layer.blocks.probes {
                 if candidates == 0 {
                     break;
                 }
-                candidates = sieve.sift(candidates, probe);
+                candidates = sift(kernel, layer, self.hashes, candidates, probe);
             }
-            found |= candidates;
-            if found == all {
+            left &= !candidates;
+            if left == 0 {
                 break;
             }
         }
-        found
+        self.wanted & !left
     }
 }
 
-/// A group, and one layer.
-struct Sieve<'a, K> {
-    kernel: K,
+/// The candidates that have all their bits of one probe.
+#[inline(always)]
+fn sift(kernel: impl Kernel, layer: Bits, hashes: &[Hash], candidates: Mask, probe: u8) -> Mask {
+    let (view, count) = (layer.pages.blocks(), layer.blocks.cells_per_block);
+    let bits = move |hash: Hash| bits_of(hash.salted(layer.salt), probe);
+    // Skipping a few items costs more than testing them.
+    if layer.pages.len() <= CACHED_BYTES && candidates.count_ones() as usize * 2 > hashes.len() {
+        return candidates
+            & select(
+                hashes,
+                #[inline(always)]
+                |&hash| kernel.holds(view.pick(bits(hash)), cells_of(bits(hash)), count),
+            );
+    }
+    let mut requested = ArrayVec::<_, GROUP>::new();
+    if candidates.count_ones() as usize * 4 > hashes.len() * 3 {
+        requested.extend(hashes.iter().map(move |&hash| request(view, bits(hash))));
+        return candidates
+            & select(
+                &requested,
+                #[inline(always)]
+                |&(block, cells)| kernel.holds(block, cells, count),
+            );
+    }
+    requested.extend(members(candidates).map(move |index| request(view, bits(hashes[index]))));
+    let mut passed = 0;
+    for (index, &(block, cells)) in members(candidates).zip(&requested) {
+        passed |= Mask::from(kernel.holds(block, cells, count)) << index;
+    }
+    passed
+}
+
+struct FindEach<'a, I, F> {
     blocks: Blocks,
     pages: &'a Pages,
-    hashes: &'a [Hash],
+    hashes: I,
+    take: F,
 }
 
-impl<K: Kernel> Sieve<'_, K> {
-    /// The candidates that have all their bits of one probe.
+impl<I: Iterator<Item = Hash>, F: FnMut(Mask, usize)> Job for FindEach<'_, I, F> {
+    type Output = ();
+
     #[inline(always)]
-    fn sift(&self, candidates: Mask, probe: u8) -> Mask {
-        let Self { kernel, blocks, pages, hashes } = *self;
-        let mut passed = 0;
-        if pages.len() <= CACHED_BYTES && candidates.count_ones() as usize * 2 > hashes.len() {
-            let all_blocks = pages.whole().as_chunks().0;
-            for &hash in hashes.iter().rev() {
-                let target = blocks.probe(hash, probe);
-                let block = &all_blocks[target.block as usize];
-                passed = passed * 2
-                    + Mask::from(kernel.holds(block, target.cells, blocks.cells_per_block));
-            }
-            return passed & candidates;
-        }
-        let mut requested = ArrayVec::<(&Block, u64), GROUP>::new();
-        for index in members(candidates) {
-            let target = blocks.probe(hashes[index], probe);
-            let block = pages.block(target.block);
-            prefetch(block);
-            requested.push((block, target.cells));
-        }
-        for (index, &(block, cells)) in members(candidates).zip(&requested) {
-            passed |= Mask::from(kernel.holds(block, cells, blocks.cells_per_block)) << index;
-        }
-        passed
+    fn run(self, kernel: impl Kernel) {
+        let (view, count) = (self.pages.blocks(), self.blocks.cells_per_block);
+        pipeline(
+            self.hashes,
+            #[inline(always)]
+            |hash| request(view, bits_of(hash, 0)),
+            #[inline(always)]
+            |&(block, cells)| kernel.holds(block, cells, count),
+            self.take,
+        );
     }
 }
 
-struct InsertOne<'a> {
-    blocks: &'a Blocks,
-    pages: &'a mut Pages,
-    hash: Hash,
-    first: Probe,
-}
-
-impl Job for InsertOne<'_> {
-    type Output = u64;
-
-    #[inline(always)]
-    fn run(self, kernel: impl Kernel) -> u64 {
-        let Self { blocks, pages, hash, first } = self;
-        let mut filled =
-            kernel.set(pages.block_mut(first.block), first.cells, blocks.cells_per_block);
-        for probe in 1..blocks.probes {
-            let target = blocks.probe(hash, probe);
-            filled +=
-                kernel.set(pages.block_mut(target.block), target.cells, blocks.cells_per_block);
-        }
-        filled
-    }
-}
-
-struct Insert<'a> {
-    blocks: Blocks,
-    pages: &'a mut Pages,
-    hashes: &'a [Hash],
-    wanted: Mask,
-}
-
-impl Job for Insert<'_> {
-    type Output = (Mask, u64);
-
-    /// Items go in whole and in order. Going probe by probe would let a later
-    /// item set an earlier one's bit, and answers would depend on the grouping.
-    #[inline(always)]
-    fn run(self, kernel: impl Kernel) -> (Mask, u64) {
-        let Self { blocks, pages, hashes, wanted } = self;
-        let mut firsts = [Probe { block: 0, cells: 0 }; GROUP];
-        for probe in (0..blocks.probes).rev() {
-            for index in members(wanted) {
-                firsts[index] = blocks.probe(hashes[index], probe);
-                prefetch(pages.block::<64>(firsts[index].block));
-            }
-        }
-        let (mut new, mut filled) = (0, 0);
-        for index in members(wanted) {
-            let own =
-                InsertOne { blocks: &blocks, pages, hash: hashes[index], first: firsts[index] }
-                    .run(kernel);
-            new |= Mask::from(own > 0) << index;
-            filled += own;
-        }
-        (new, filled)
-    }
+/// Starts fetching a probe's block, and gives it with its cells.
+#[inline(always)]
+pub fn request<B>(view: BlockView<'_, B>, bits: u64) -> (&[B; 64], u64) {
+    let block = view.pick(bits);
+    prefetch(block);
+    (block, cells_of(bits))
 }

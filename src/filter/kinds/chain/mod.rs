@@ -46,7 +46,12 @@ pub struct State {
 impl State {
     #[inline(always)]
     pub fn note_change(&mut self, token: u64) {
-        self.history = self.history.rotate_left(7).wrapping_add(token);
+        self.history = Self::history_after(self.history, token);
+    }
+
+    #[inline(always)]
+    pub fn history_after(history: u64, token: u64) -> u64 {
+        history.rotate_left(7).wrapping_add(token)
     }
 }
 

@@ -65,7 +65,7 @@ impl Place {
 impl Node {
     /// The key's leaf under this node, and that leaf's depth.
     #[inline(always)]
-    pub fn descend(&self, key: u128, mut depth: u32) -> (&[u64], u32) {
+    pub fn descend(&self, key: u128, mut depth: u32) -> (&[u8], u32) {
         let mut node = self;
         loop {
             match node {
@@ -87,7 +87,7 @@ impl Node {
     }
 
     #[inline(always)]
-    pub fn leaf_mut(&mut self, key: u128, depth: u32) -> (&mut [u64], u32) {
+    pub fn leaf_mut(&mut self, key: u128, depth: u32) -> (&mut [u8], u32) {
         match self.descend_mut(key, depth) {
             (Self::Leaf(leaf), depth) => (leaf, depth),
             (Self::Fork(_), _) => unreachable!("a descent ends at a leaf"),
@@ -97,7 +97,7 @@ impl Node {
     /// The memory and the entries under this node.
     pub fn size(&self) -> (u64, u64) {
         match self {
-            Self::Leaf(leaf) => (size_of_val(&**leaf) as u64, leaf::len(leaf) as u64),
+            Self::Leaf(leaf) => (leaf.len() as u64, leaf::len(leaf) as u64),
             Self::Fork(halves) => {
                 let [low, high] = [halves[0].size(), halves[1].size()];
                 (FORK_BYTES + low.0 + high.0, low.1 + high.1)

@@ -8,7 +8,9 @@
 //!
 //! Outside a leaf an *entry* is a word: its run in the top byte, then its slot.
 
-use crate::filter::base::error::{Result, validate};
+use std::hint::select_unpredictable;
+
+use crate::filter::base::error::{Error, Result, validate};
 use crate::filter::base::group::members;
 use crate::filter::base::kernel::Kernel;
 use crate::filter::base::storage::{prefetch, size_class};
@@ -17,6 +19,8 @@ pub const RUN_BITS: u32 = 8;
 const RUNS: usize = 1 << RUN_BITS;
 const RUNS_PER_COUNT: usize = 32;
 const COUNT_WORDS: usize = 2;
+/// What a word holds when it starts at any bit of a byte.
+const READ_BITS: usize = 57;
 /// An entry must fit in a word.
 pub const WIDEST_SLOT: u8 = 56;
 /// An entry with no remainder left is its run and this. It matches the whole run.
@@ -25,92 +29,103 @@ const SPENT: u64 = 1 << 55;
 /// add moves. Only chosen items get here: an ordinary leaf is split at under 450.
 pub const CROWDED: usize = 1024;
 
-pub type Leaf = Box<[u64]>;
+/// Little-endian words, in bytes so that a read can start at any of them.
+pub type Leaf = Box<[u8]>;
 
 /// The entries of one run.
 #[derive(Clone, Copy, Default)]
 pub struct Run {
-    number: usize,
-    first: usize,
-    len: usize,
+    number: u16,
+    first: u16,
+    len: u16,
+}
+
+/// Where a new entry goes.
+#[derive(Clone, Copy)]
+pub struct Gap {
+    run: u16,
+    index: u16,
 }
 
 /// Reads and writes leaves whose slots have a given width.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LeafCodec {
     pub width: u8,
-    slots_per_word: u8,
-    /// The lowest bit of each slot in a word.
+    slots_per_read: u8,
+    /// The lowest bit of each slot in a read.
     ones: u64,
 }
 
 #[inline(always)]
-pub fn len(leaf: &[u64]) -> usize {
-    (leaf[1] >> 48) as usize
+fn count(leaf: &[u8], group: usize) -> usize {
+    u16::from_le_bytes(leaf[..8 * COUNT_WORDS].as_chunks().0[group % 8]).into()
 }
 
 #[inline(always)]
-fn counts(leaf: &[u64]) -> u128 {
-    u128::from(leaf[1]) << 64 | u128::from(leaf[0])
+pub fn len(leaf: &[u8]) -> usize {
+    count(leaf, 7)
 }
 
 /// Counts `entries` more in the run.
 #[inline(always)]
-fn count_in(leaf: &mut [u64], run: usize, entries: u128) {
-    const EACH: u128 = u128::MAX / 0xffff;
-    let counts = counts(leaf) + ((entries * EACH) << (run / RUNS_PER_COUNT * 16));
-    (leaf[0], leaf[1]) = (counts as u64, (counts >> 64) as u64);
+fn count_in(leaf: &mut [u8], run: usize, entries: u16) {
+    for (group, count) in leaf[..8 * COUNT_WORDS].as_chunks_mut().0.iter_mut().enumerate() {
+        let more = if group >= run / RUNS_PER_COUNT { entries } else { 0 };
+        *count = (u16::from_le_bytes(*count) + more).to_le_bytes();
+    }
 }
 
+/// The word at which the slots of `len` entries start.
 #[inline(always)]
 fn slots_start(len: usize) -> usize {
     COUNT_WORDS + (RUNS + len).div_ceil(64)
 }
 
-/// The 64 bits from `bit` on, and zeros past the end.
+/// At least [`READ_BITS`] bits from `bit` on, as far as the leaf has them.
 #[inline(always)]
-fn bits_at(words: &[u64], bit: usize) -> u64 {
-    let word = |index: usize| u128::from(words.get(index).map_or(0, |&word| word));
-    ((word(bit / 64 + 1) << 64 | word(bit / 64)) >> (bit % 64)) as u64
+fn bits_at(leaf: &[u8], bit: usize) -> u64 {
+    let start = (bit / 8).min(leaf.len() - 8);
+    let word = leaf[start..].first_chunk().map_or(0, |&word| u64::from_le_bytes(word));
+    word.wrapping_shr((bit - 8 * start) as u32)
 }
 
 /// Moves the bits from `bit` on up by `width`, and puts `value` in the gap.
 #[inline(always)]
-fn insert_bits(words: &mut [u64], bit: usize, width: u8, value: u64) {
-    let words = &mut words[bit / 64..];
-    let (below, offset) = (words[0] & !(u64::MAX << (bit % 64)), bit % 64);
-    let opened = u128::from(words[0] ^ below) << width | u128::from(value) << offset;
-    for index in (2..words.len()).rev() {
-        words[index] = words[index] << width | words[index - 1] >> (64 - width);
-    }
-    words[0] = opened as u64 | below;
-    if let Some(next) = words.get_mut(1) {
-        *next = *next << width | (opened >> 64) as u64;
-    }
+fn insert_bits(kernel: impl Kernel, words: &mut [[u8; 8]], bit: usize, width: u8, value: u64) {
+    let (word, offset) = (u64::from_le_bytes(words[bit / 64]), bit % 64);
+    let above = word & u64::MAX << offset;
+    words[bit / 64] = (above << width | value << offset | word ^ above).to_le_bytes();
+    kernel.shift_up(
+        &mut words[bit / 64 + 1..],
+        width,
+        above >> (64 - width) | value >> 1 >> (63 - offset),
+    );
 }
 
 /// Finds the run of `rest`, the bits of a key after those that chose the leaf.
 #[inline(always)]
-pub fn locate(kernel: impl Kernel, leaf: &[u64], rest: u64) -> Run {
+pub fn locate(kernel: impl Kernel, leaf: &[u8], rest: u64) -> Run {
     let number = (rest >> (64 - RUN_BITS)) as usize;
     let (group, mut skip) = (number / RUNS_PER_COUNT, (number % RUNS_PER_COUNT) as u32);
-    let before = usize::from((counts(leaf) << 16 >> (group * 16)) as u16);
+    let before = select_unpredictable(group == 0, 0, count(leaf, group.wrapping_sub(1)));
     // The 0 that ends the run before. For run 0 the top bit of the counts stands in.
     let mut bit = COUNT_WORDS * 64 + group * RUNS_PER_COUNT + before - 1;
-    let mut ends = !bits_at(leaf, bit);
+    let ends_at = |bit| !bits_at(leaf, bit) & !(u64::MAX << READ_BITS);
+    let mut ends = ends_at(bit);
     while ends.count_ones() <= skip {
-        skip -= ends.count_ones();
-        bit += 64;
-        ends = !bits_at(leaf, bit);
+        (skip, bit) = (skip - ends.count_ones(), bit + READ_BITS);
+        ends = ends_at(bit);
     }
     let start = bit + kernel.select(ends, skip) as usize + 1;
-    let mut len = 0;
-    loop {
-        let ones = bits_at(leaf, start + len).trailing_ones() as usize;
-        len += ones;
-        if ones < 64 {
-            return Run { number, first: start - COUNT_WORDS * 64 - number, len };
-        }
+    let mut end = start;
+    while ends_at(end) == 0 {
+        end += READ_BITS;
+    }
+    let len = end + ends_at(end).trailing_zeros() as usize - start;
+    Run {
+        number: number as u16,
+        first: (start - COUNT_WORDS * 64 - number) as u16,
+        len: len as u16,
     }
 }
 
@@ -123,31 +138,26 @@ fn is_spent(entry: u64) -> bool {
     entry << RUN_BITS == SPENT << RUN_BITS
 }
 
-/// Zeros that fill the size class of `words`, so that a leaf moves only when it outgrows that.
-pub fn room_for(words: usize) -> Leaf {
-    vec![0; size_class(8 * words as u64) as usize / 8].into()
+/// Zeros that fill the size class of `bytes`, so that a leaf moves only when it outgrows that.
+pub fn room_for(bytes: usize) -> Leaf {
+    vec![0; size_class(bytes as u64) as usize].into()
 }
 
 impl LeafCodec {
     pub fn new(width: u8) -> Self {
-        let slots_per_word = 63 / width;
-        let ones = (0..slots_per_word).map(|slot| 1 << (slot * width)).sum();
-        Self { width, slots_per_word, ones }
+        let slots_per_read = READ_BITS as u8 / width;
+        let ones = (0..slots_per_read).map(|slot| 1 << (slot * width)).sum();
+        Self { width, slots_per_read, ones }
     }
 
     #[inline(always)]
-    pub fn words_for(self, len: usize) -> usize {
-        slots_start(len) + (len * usize::from(self.width)).div_ceil(64)
+    pub fn bytes_for(self, len: usize) -> usize {
+        8 * (slots_start(len) + (len * usize::from(self.width)).div_ceil(64))
     }
 
     #[inline(always)]
-    fn slot_bit(self, leaf: &[u64], index: usize) -> usize {
-        slots_start(len(leaf)) * 64 + index * usize::from(self.width)
-    }
-
-    #[inline(always)]
-    fn slot(self, leaf: &[u64], index: usize) -> u64 {
-        bits_at(leaf, self.slot_bit(leaf, index)) & !(u64::MAX << self.width)
+    fn slot_bit(self, leaf: &[u8], index: u16) -> usize {
+        slots_start(len(leaf)) * 64 + usize::from(index) * usize::from(self.width)
     }
 
     /// The slot of a whole remainder.
@@ -156,54 +166,71 @@ impl LeafCodec {
         rest << RUN_BITS >> (64 - self.width) | 1
     }
 
+    /// Starts fetching the bytes at these offsets from the run's first slot.
     #[inline(always)]
-    pub fn prefetch(self, leaf: &[u64], run: Run) {
-        prefetch(&leaf[(self.slot_bit(leaf, run.first) / 64).min(leaf.len() - 1)]);
+    pub fn prefetch(self, leaf: &[u8], run: Run, offsets: &[usize]) {
+        let start = self.slot_bit(leaf, run.first) / 8;
+        offsets.iter().for_each(|offset| prefetch(&leaf[(start + offset).min(leaf.len() - 1)]));
     }
 
-    /// Whether an entry of the run is a prefix of `rest`. A word of slots is compared at once.
+    /// Whether an entry of the run is a prefix of `rest`, and where `rest` goes if none is.
+    /// All the slots of one read are compared at once.
     #[inline(always)]
-    pub fn holds(self, leaf: &[u64], run: Run, rest: u64) -> bool {
-        let (width, per_word) = (usize::from(self.width), usize::from(self.slots_per_word));
+    pub fn search(self, leaf: &[u8], run: Run, rest: u64) -> (bool, Gap) {
+        let (width, per_read) = (usize::from(self.width), usize::from(self.slots_per_read));
         let (wanted, tops) = (self.slot_of(rest) * self.ones, self.ones << (width - 1));
-        let (mut bit, mut left, mut matches) = (self.slot_bit(leaf, run.first), run.len, 0);
+        let (mut bit, mut left) = (self.slot_bit(leaf, run.first), usize::from(run.len));
+        let (mut matches, mut index) = (0, run.first);
         loop {
-            let slots = bits_at(leaf, bit);
+            let (slots, in_run) =
+                (bits_at(leaf, bit), tops & !(u64::MAX << (left.min(per_read) * width)));
             // Taking one from a slot changes its marker and what follows, and not its remainder.
             let differing = (slots ^ wanted) & !(slots ^ slots.wrapping_sub(self.ones));
-            let in_run = !(u64::MAX << (left.min(per_word) * width));
-            matches |= differing.wrapping_sub(self.ones) & !differing & tops & in_run;
-            if left <= per_word {
-                return matches != 0;
+            matches |= differing.wrapping_sub(self.ones) & !differing & in_run;
+            // A slot is less by its top bit or, where those agree, if the rest has to borrow.
+            let borrows = !(slots | tops).wrapping_sub(wanted & !tops);
+            index +=
+                (((!slots & wanted) | (!(slots ^ wanted) & borrows)) & in_run).count_ones() as u16;
+            if left <= per_read {
+                return (matches != 0, Gap { run: run.number, index });
             }
-            (bit, left) = (bit + per_word * width, left - per_word);
+            (bit, left) = (bit + per_read * width, left - per_read);
         }
     }
 
-    /// Adds what the leaf does not hold. It must have the words for one more entry.
+    /// Adds what the leaf does not hold. It must have the bytes for one more entry.
     #[inline(always)]
-    pub fn insert(self, leaf: &mut [u64], run: Run, rest: u64) {
-        let (slot, len) = (self.slot_of(rest), len(leaf));
-        let in_run = run.first..run.first + run.len;
-        let index = run.first + in_run.filter(|&index| self.slot(leaf, index) < slot).count();
-        let (start, end) = (slots_start(len + 1), self.words_for(len + 1));
+    pub fn insert(self, kernel: impl Kernel, leaf: &mut [u8], gap: Gap, rest: u64) {
+        let (run, index, len) = (usize::from(gap.run), usize::from(gap.index), len(leaf));
+        let (start, end) = (slots_start(len + 1), self.bytes_for(len + 1) / 8);
+        count_in(leaf, run, 1);
+        let words = leaf.as_chunks_mut().0;
         if start > slots_start(len) {
-            leaf.copy_within(start - 1..end - 1, start);
-            leaf[start - 1] = 0;
+            words.copy_within(start - 1..end - 1, start);
+            words[start - 1] = [0; 8];
         }
-        insert_bits(&mut leaf[start..end], index * usize::from(self.width), self.width, slot);
-        insert_bits(&mut leaf[COUNT_WORDS..start], run.first + run.number, 1, 1);
-        count_in(leaf, run.number, 1);
+        insert_bits(
+            kernel,
+            &mut words[start..end],
+            index * usize::from(self.width),
+            self.width,
+            self.slot_of(rest),
+        );
+        insert_bits(kernel, &mut words[COUNT_WORDS..start], index + run, 1, 1);
     }
 
     /// The entries, in order.
-    pub fn entries(self, leaf: &[u64]) -> Vec<u64> {
-        let mut entries = Vec::with_capacity(len(leaf) + RUNS / 8);
-        for (word, &ones) in leaf[COUNT_WORDS..slots_start(len(leaf))].iter().enumerate() {
-            for bit in members(ones) {
-                let (run, slot) = (word * 64 + bit - entries.len(), self.slot(leaf, entries.len()));
-                entries.push((run as u64) << WIDEST_SLOT | slot << (WIDEST_SLOT - self.width));
-            }
+    pub fn entries(self, leaf: &[u8]) -> Vec<u64> {
+        let (start, width) = (slots_start(len(leaf)), usize::from(self.width));
+        let mut entries = Vec::with_capacity(len(leaf));
+        for (word, &ones) in leaf.as_chunks().0[COUNT_WORDS..start].iter().enumerate() {
+            let (ones, before) = (u64::from_le_bytes(ones), entries.len());
+            let mut bits = members(ones);
+            entries.extend((before..before + ones.count_ones() as usize).map(|index| {
+                let run = word * 64 + bits.next().unwrap_or(0) - index;
+                (run as u64) << WIDEST_SLOT
+                    | bits_at(leaf, start * 64 + index * width) << (64 - width) >> RUN_BITS
+            }));
         }
         entries
     }
@@ -211,71 +238,65 @@ impl LeafCodec {
     /// The leaf of entries that are in order, and of which none is a prefix of another.
     pub fn build(self, entries: &[u64]) -> Leaf {
         let (start, width) = (slots_start(entries.len()), usize::from(self.width));
-        let mut leaf = room_for(self.words_for(entries.len()));
-        let (mut word, mut pending, mut filled) = (start, 0u128, 0);
+        let mut leaf = room_for(self.bytes_for(entries.len()));
+        let (bitmap, slots) =
+            leaf.as_chunks_mut().0[COUNT_WORDS..].split_at_mut(start - COUNT_WORDS);
+        // A word is gathered in a register and stored after each entry, so there is no branch to guess.
+        let (mut ones, mut ones_at, mut pending) = (0u64, 0, 0u64);
         for (index, &entry) in entries.iter().enumerate() {
             let bit = (entry >> WIDEST_SLOT) as usize + index;
-            leaf[COUNT_WORDS + bit / 64] |= 1 << (bit % 64);
-            pending |= u128::from(entry << RUN_BITS >> (64 - width)) << filled;
-            filled += width;
-            leaf[word] = pending as u64;
-            if filled >= 64 {
-                (word, pending, filled) = (word + 1, pending >> 64, filled - 64);
-            }
+            ones = select_unpredictable(bit / 64 == ones_at, ones, 0) | 1 << (bit % 64);
+            ones_at = bit / 64;
+            bitmap[ones_at] = ones.to_le_bytes();
+            let (slot, bit) = (entry << RUN_BITS >> (64 - width), index * width);
+            pending |= slot << (bit % 64);
+            slots[bit / 64] = pending.to_le_bytes();
+            pending =
+                select_unpredictable(bit % 64 + width >= 64, slot >> 1 >> (63 - bit % 64), pending);
         }
-        if filled > 0 {
-            leaf[word] = pending as u64;
+        if pending != 0 {
+            slots[entries.len() * width / 64] = pending.to_le_bytes();
         }
-        let mut counted = 0;
-        for run in (0..RUNS).step_by(RUNS_PER_COUNT) {
-            let is_before_next =
-                |&entry: &u64| ((entry >> WIDEST_SLOT) as usize) < run + RUNS_PER_COUNT;
-            let entries = entries[counted..].partition_point(is_before_next);
-            count_in(&mut leaf, run, entries as u128);
-            counted += entries;
+        for (group, count) in leaf[..8 * COUNT_WORDS].as_chunks_mut().0.iter_mut().enumerate() {
+            let is_counted =
+                |&entry: &u64| (entry >> WIDEST_SLOT) as usize / RUNS_PER_COUNT <= group;
+            *count = (entries.partition_point(is_counted) as u16).to_le_bytes();
         }
         leaf
     }
 
     /// The two leaves that are one bit deeper. Each remainder gives its first bit to
     /// the run, and an entry that has none goes into both the runs that it could be in.
-    pub fn split(self, leaf: &[u64]) -> [Leaf; 2] {
-        let entries = self.entries(leaf);
-        let (low, high) = entries.split_at(entries.partition_point(|entry| entry >> 63 == 0));
-        [low, high].map(|half| {
-            let mut deeper = Vec::with_capacity(half.len() + RUNS / 8);
-            for &entry in half {
-                if is_spent(entry) {
-                    deeper.push((entry ^ SPENT) << 1 | SPENT);
-                }
-                deeper.push(entry << 1 | if is_spent(entry) { SPENT } else { 0 });
-            }
-            self.build(&deeper)
-        })
+    pub fn split(self, leaf: &[u8]) -> [Leaf; 2] {
+        let mut entries = self.entries(leaf);
+        let mut in_low = entries.partition_point(|entry| entry >> 63 == 0);
+        let mut before = entries.len();
+        while let Some(at) = entries[..before].iter().rposition(|&entry| is_spent(entry)) {
+            entries.insert(at, entries[at] - SPENT / 2);
+            entries[at + 1] += SPENT / 2;
+            (in_low, before) = (in_low + usize::from(entries[at] >> 63 == 0), at);
+        }
+        entries.iter_mut().for_each(|entry| *entry <<= 1);
+        [self.build(&entries[..in_low]), self.build(&entries[in_low..])]
     }
 
-    pub fn write(self, leaf: &[u64], out: &mut Vec<u8>) {
-        out.extend(leaf[..self.words_for(len(leaf))].iter().flat_map(|word| word.to_le_bytes()));
+    pub fn write(self, leaf: &[u8], out: &mut Vec<u8>) {
+        out.extend_from_slice(&leaf[..self.bytes_for(len(leaf))]);
     }
 
     /// Takes a leaf from the front of `bytes`, and gives it with its entries.
     pub fn read(self, bytes: &mut &[u8]) -> Result<(Leaf, Vec<u64>)> {
-        const CUT_SHORT: &str = "a leaf is cut short";
-        let words = bytes.as_chunks().0;
-        validate(words.len() >= COUNT_WORDS, CUT_SHORT)?;
-        let stated = (u64::from_le_bytes(words[1]) >> 48) as usize;
-        let used = self.words_for(stated);
-        validate(words.len() >= used, CUT_SHORT)?;
-        let stored: Vec<_> = words[..used].iter().map(|&word| u64::from_le_bytes(word)).collect();
-        *bytes = &bytes[8 * used..];
-
-        let entries = self.entries(&stored);
+        let stated = bytes.get(..8 * COUNT_WORDS).map(|counts| self.bytes_for(len(counts)));
+        let stored = stated
+            .and_then(|used| bytes.split_off(..used))
+            .ok_or(Error::Damaged("a leaf is cut short"))?;
+        let entries = self.entries(stored);
         let sound = entries.iter().all(|&entry| entry << RUN_BITS != 0)
             && entries.is_sorted_by(|&a, &b| span(a).1 < span(b).0)
             && entries.iter().filter(|&&entry| !is_spent(entry)).count() <= CROWDED;
         validate(sound, "a leaf's entries are impossible")?;
         let leaf = self.build(&entries);
-        validate(leaf.starts_with(&stored), "a leaf's counts disagree")?;
+        validate(leaf.starts_with(stored), "a leaf's counts disagree")?;
         Ok((leaf, entries))
     }
 }
@@ -295,19 +316,19 @@ mod tests {
             let marker = 1 << (WIDEST_SLOT - width);
             // Every other width crowds a few runs, as chosen items do.
             let runs = if width % 2 == 0 { u64::MAX } else { u64::MAX >> 7 };
-            let (mut leaf, mut model) = (room_for(codec.words_for(600)), BTreeSet::new());
+            let (mut leaf, mut model) = (room_for(codec.bytes_for(600)), BTreeSet::new());
             for _ in 0..600 {
                 let rest = random.u64(..) & runs;
-                let run = locate(Portable, &leaf, rest);
+                let (is_held, gap) = codec.search(&leaf, locate(Portable, &leaf, rest), rest);
                 let is_new = model.insert(rest & !(marker - 1) | marker);
-                assert_eq!(codec.holds(&leaf, run, rest), !is_new, "width {width}");
+                assert_eq!(is_held, !is_new, "width {width}");
                 if is_new {
-                    codec.insert(&mut leaf, run, rest);
+                    codec.insert(Portable, &mut leaf, gap, rest);
                 }
             }
             let entries = Vec::from_iter(model);
             assert_eq!(codec.entries(&leaf), entries);
-            let used = codec.words_for(entries.len());
+            let used = codec.bytes_for(entries.len());
             assert_eq!(codec.build(&entries)[..used], leaf[..used]);
         }
     }
@@ -315,7 +336,7 @@ mod tests {
     #[test]
     fn a_split_changes_no_answer_even_once_remainders_are_spent() {
         let (codec, mut random) = (LeafCodec::new(4), fastrand::Rng::with_seed(13));
-        let holds = |leaf: &[u64], rest| codec.holds(leaf, locate(Portable, leaf, rest), rest);
+        let holds = |leaf: &[u8], rest| codec.search(leaf, locate(Portable, leaf, rest), rest).0;
         let entries: BTreeSet<_> = (0..400).map(|_| (random.u64(..) >> 52 | 1) << 52).collect();
         let mut leaf = codec.build(&Vec::from_iter(entries));
         for _ in 0..7 {

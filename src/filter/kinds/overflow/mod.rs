@@ -14,25 +14,23 @@
 //! prefix. Each doubling of the table then adds the same amount to the false-positive rate, and the
 //! width is chosen once, for all the doublings that there can be.
 
+mod batch;
 mod directory;
-pub mod leaf;
+mod leaf;
 mod parts;
 mod rates;
 mod union;
 
-use arrayvec::ArrayVec;
-
 pub use parts::Cut;
-pub use rates::{Mass, Tuning, key_of};
+pub use rates::{Mass, Tuning};
 pub use union::Union;
 
 use crate::filter::base::error::{Error, Result};
-use crate::filter::base::group::{GROUP, Mask, members};
-use crate::filter::base::hash::Hash;
 use crate::filter::base::kernel::{Job, Kernel, dispatch};
-use crate::filter::base::storage::{Mover, prefetch, size_class};
+use crate::filter::base::storage::{Mover, size_class};
+use batch::rest_of;
 use directory::{Directory, FORK_BYTES, Node};
-use leaf::{CROWDED, Leaf, LeafCodec, RUN_BITS, Run};
+use leaf::{CROWDED, Leaf, LeafCodec, RUN_BITS};
 
 /// A key has no bits beyond these.
 const KEY_BITS: u32 = 112;
@@ -51,20 +49,6 @@ pub struct Overflow {
     mass: Mass,
 }
 
-/// What [`Overflow::try_insert`] did.
-pub enum Attempt {
-    Present,
-    Inserted,
-    /// Nothing, because it would take up to this much memory.
-    Needs(u64),
-}
-
-/// The bits of a key after those that chose its leaf.
-#[inline(always)]
-pub fn rest_of(key: u128, depth: u32) -> u64 {
-    (key << depth >> 64) as u64
-}
-
 impl Overflow {
     /// A table with no nodes yet.
     fn planned(tuning: Tuning, nodes: u64, items: u64) -> Self {
@@ -75,7 +59,7 @@ impl Overflow {
     /// A table that has the memory for one item.
     pub fn empty(tuning: Tuning) -> Self {
         let mut table = Self::planned(tuning, 1, 0);
-        table.put(1, Node::Leaf(leaf::room_for(tuning.codec.words_for(1))));
+        table.put(1, Node::Leaf(leaf::room_for(tuning.codec.bytes_for(1))));
         table
     }
 
@@ -116,45 +100,10 @@ impl Overflow {
         self.directory.relocate(start, mover)
     }
 
-    /// The `wanted` items that the table holds.
-    #[inline]
-    pub fn find(&self, hashes: &[Hash], wanted: Mask) -> Mask {
-        dispatch(Find { table: self, hashes, wanted })
-    }
-
-    /// Starts fetching the whole leaves of the `wanted` items.
-    pub fn request(&self, hashes: &[Hash], wanted: Mask) {
-        for (leaf, _) in self.leaves_of(hashes, wanted) {
-            leaf.iter().step_by(8).for_each(prefetch);
-        }
-    }
-
-    /// Each item's leaf and the rest of its key. The directory's misses overlap.
-    #[inline(always)]
-    fn leaves_of(&self, hashes: &[Hash], wanted: Mask) -> impl Iterator<Item = (&[u64], u64)> {
-        let mut nodes = ArrayVec::<_, GROUP>::new();
-        for index in members(wanted) {
-            let key = key_of(hashes[index]);
-            let (number, depth) = self.directory.number_of(key);
-            let node = self.directory.node(number);
-            prefetch(node);
-            nodes.push((node, key, depth));
-        }
-        nodes.into_iter().map(|(node, key, depth)| {
-            let (leaf, depth) = node.descend(key, depth);
-            (leaf, rest_of(key, depth))
-        })
-    }
-
-    /// Inserts the item unless it seems present, or that takes memory.
-    #[inline]
-    pub fn try_insert(&mut self, hash: Hash) -> Attempt {
-        dispatch(Insert { table: self, key: key_of(hash) })
-    }
-
-    /// Inserts an item for which [`try_insert`](Self::try_insert) needed memory.
-    pub fn grow_for(&mut self, hash: Hash) -> Result<()> {
-        let (key, codec) = (key_of(hash), self.tuning.codec);
+    /// Inserts a key that it does not hold, with whatever memory that takes.
+    #[inline(never)]
+    fn grow_for(&mut self, key: u128) -> Result<()> {
+        let codec = self.tuning.codec;
         let (number, depth) = self.directory.number_of(key);
         let (node, depth) = self.directory.node_mut(number).descend_mut(key, depth);
         let (grown, depth) = with_key(node.descend(key, depth).0, key, depth, codec)?;
@@ -200,11 +149,11 @@ impl Overflow {
         self.mass.include(key, depth + RUN_BITS + u32::from(self.tuning.codec.width) - 1);
     }
 
-    /// The most that an insert into a leaf of `len` entries in `words` can take.
+    /// The most that an insert into a leaf of `len` entries in `held` bytes can take.
     #[cold]
-    fn most_bytes_for(&self, len: usize, words: usize) -> u64 {
-        let needed = size_class(8 * self.tuning.codec.words_for(len + 1) as u64);
-        let mut bytes = needed.saturating_sub(8 * words as u64);
+    fn most_bytes_for(&self, len: usize, held: usize) -> u64 {
+        let needed = size_class(self.tuning.codec.bytes_for(len + 1) as u64);
+        let mut bytes = needed.saturating_sub(held as u64);
         if len >= CROWDED {
             bytes += MOST_FORKING_BYTES;
         }
@@ -213,7 +162,7 @@ impl Overflow {
             bytes += Directory::footprint(nodes + 1) - Directory::footprint(nodes);
             // Spent entries double, and each half is rounded up.
             if let Node::Leaf(leaf) = self.directory.node(nodes) {
-                bytes += 2 * size_of_val(&**leaf) as u64 + 128;
+                bytes += 2 * leaf.len() as u64 + 128;
             }
         }
         bytes
@@ -221,9 +170,9 @@ impl Overflow {
 }
 
 /// What takes the place of a leaf once it has the key too, and the depth of the key's leaf.
-fn with_key(leaf: &[u64], key: u128, depth: u32, codec: LeafCodec) -> Result<(Node, u32)> {
+fn with_key(leaf: &[u8], key: u128, depth: u32, codec: LeafCodec) -> Result<(Node, u32)> {
     if leaf::len(leaf) < CROWDED {
-        let grown = dispatch(Grow { words: leaf, start: 0, rest: rest_of(key, depth), codec });
+        let grown = dispatch(Grow { leaf, rest: rest_of(key, depth), codec });
         return Ok((Node::Leaf(grown), depth));
     }
     // Only a forged table is crowded where keys no longer differ.
@@ -237,12 +186,11 @@ fn with_key(leaf: &[u64], key: u128, depth: u32, codec: LeafCodec) -> Result<(No
     Ok((Node::Fork(Box::new(halves)), depth))
 }
 
-/// A copy of `words`, with one more entry in the leaf that they hold from `start` on.
-pub struct Grow<'a> {
-    pub words: &'a [u64],
-    pub start: usize,
-    pub rest: u64,
-    pub codec: LeafCodec,
+/// A copy of a leaf, with one more entry.
+struct Grow<'a> {
+    leaf: &'a [u8],
+    rest: u64,
+    codec: LeafCodec,
 }
 
 impl Job for Grow<'_> {
@@ -250,72 +198,14 @@ impl Job for Grow<'_> {
 
     #[inline(always)]
     fn run(self, kernel: impl Kernel) -> Leaf {
-        let Self { words, start, rest, codec } = self;
-        let len = leaf::len(&words[start..]);
-        let (mut grown, used) =
-            (leaf::room_for(start + codec.words_for(len + 1)), start + codec.words_for(len));
-        grown[..used].copy_from_slice(&words[..used]);
-        codec.insert(&mut grown[start..], leaf::locate(kernel, &words[start..], rest), rest);
+        let Self { leaf, rest, codec } = self;
+        let (_, gap) = codec.search(leaf, leaf::locate(kernel, leaf, rest), rest);
+        let (mut grown, used) = (
+            leaf::room_for(codec.bytes_for(leaf::len(leaf) + 1)),
+            codec.bytes_for(leaf::len(leaf)),
+        );
+        grown[..used].copy_from_slice(&leaf[..used]);
+        codec.insert(kernel, &mut grown, gap, rest);
         grown
-    }
-}
-
-struct Find<'a> {
-    table: &'a Overflow,
-    hashes: &'a [Hash],
-    wanted: Mask,
-}
-
-impl Job for Find<'_> {
-    type Output = Mask;
-
-    /// Each step asks for what the next one reads: the node, the bitmap, then the slots.
-    #[inline(always)]
-    fn run(self, kernel: impl Kernel) -> Mask {
-        let codec = self.table.tuning.codec;
-        let mut steps = ArrayVec::<_, GROUP>::new();
-        for (leaf, rest) in self.table.leaves_of(self.hashes, self.wanted) {
-            prefetch(&leaf[0]);
-            prefetch(&leaf[(leaf.len() - 1).min(8)]);
-            steps.push((leaf, rest, Run::default()));
-        }
-        for (leaf, rest, run) in &mut steps {
-            *run = leaf::locate(kernel, leaf, *rest);
-            codec.prefetch(leaf, *run);
-        }
-        let mut found = 0;
-        for (index, &(leaf, rest, run)) in members(self.wanted).zip(&steps) {
-            found |= Mask::from(codec.holds(leaf, run, rest)) << index;
-        }
-        found
-    }
-}
-
-struct Insert<'a> {
-    table: &'a mut Overflow,
-    key: u128,
-}
-
-impl Job for Insert<'_> {
-    type Output = Attempt;
-
-    #[inline(always)]
-    fn run(self, kernel: impl Kernel) -> Attempt {
-        let Self { table, key } = self;
-        let (codec, must_split) = (table.tuning.codec, table.items >= table.room());
-        let (number, depth) = table.directory.number_of(key);
-        let (leaf, depth) = table.directory.node_mut(number).leaf_mut(key, depth);
-        let (rest, len, words) = (rest_of(key, depth), leaf::len(leaf), leaf.len());
-        let run = leaf::locate(kernel, leaf, rest);
-        if codec.holds(leaf, run, rest) {
-            return Attempt::Present;
-        }
-        if must_split || len >= CROWDED || codec.words_for(len + 1) > words {
-            return Attempt::Needs(table.most_bytes_for(len, words));
-        }
-        codec.insert(leaf, run, rest);
-        table.entries += 1;
-        table.count_in(key, depth);
-        Attempt::Inserted
     }
 }

@@ -1,10 +1,12 @@
 //! The plain Bloom filter, and the textbook one, which takes one bit in each block that it probes.
 
+mod streaming;
 mod union;
 
 pub use union::unite;
 
-use super::bloom::{Blocks, probe, reach};
+use super::bloom::probe::{self, Bits};
+use super::bloom::{Blocks, insert, reach};
 use super::chain::{Chain, Layer, Plan, Shape, Structure, Write};
 use super::overflow::Tuning;
 use crate::filter::base::error::{Result, validate};
@@ -69,14 +71,16 @@ pub fn nominal_chain(spec: &Spec, items: u64) -> (u64, u64) {
 }
 
 #[inline]
-fn find(layers: &[Layer<Blocks>], hashes: &[Hash]) -> Mask {
+fn find<'a>(layers: &'a [Layer<Blocks>], hashes: &[Hash]) -> Mask {
     // The newest layer is the largest, so it settles the most items.
-    probe::find_in_any(layers.iter().rev().map(|layer| (&layer.shape, &layer.pages)), hashes)
+    let bits =
+        |layer: &'a Layer<Blocks>| Bits { blocks: &layer.shape, pages: &layer.pages, salt: 1 };
+    probe::find(layers.iter().rev().map(bits), hashes, first(hashes.len()))
 }
 
 #[inline]
 fn insert(layer: &mut Layer<Blocks>, hashes: &[Hash], wanted: Mask) -> Mask {
-    let (new, filled) = probe::insert(&layer.shape, &mut layer.pages, hashes, wanted);
+    let (new, filled) = insert::insert(layer.shape, &mut layer.pages, 1, hashes, wanted);
     layer.count_in(new.count_ones().into(), filled);
     new
 }
@@ -105,7 +109,7 @@ impl Structure for Chain<Blocks> {
 
     fn absorb(&mut self, hash: Hash, _copies: u64, _: &Write) -> Result<()> {
         let layer = self.newest_mut();
-        let (_, filled) = probe::insert(&layer.shape, &mut layer.pages, &[hash], 1);
+        let (_, filled) = insert::insert(layer.shape, &mut layer.pages, 1, &[hash], 1);
         layer.count_in(1, filled);
         Ok(())
     }

@@ -1,15 +1,14 @@
 //! Adding to a window filter. A group goes in as runs, between the steps that change the chain.
 
-use arrayvec::ArrayVec;
 use smallvec::SmallVec;
 
 use super::sizing::{self, Next};
-use super::{Generation, search, version_1};
+use super::{Generation, find, salted, version_1};
 use crate::filter::base::error::{Error, Result};
 use crate::filter::base::group::{Added, Mask, first};
 use crate::filter::base::hash::Hash;
 use crate::filter::base::spec::{Kind, Version};
-use crate::filter::kinds::bloom::probe;
+use crate::filter::kinds::bloom::{insert, probe};
 use crate::filter::kinds::chain::{Chain, Write};
 
 /// Where the items of a run already are.
@@ -70,15 +69,24 @@ impl Chain<Generation> {
     /// Searches the live layers before `end`.
     #[inline(always)]
     fn known(&self, hashes: &[Hash], end: usize, write: &Write) -> Known {
-        let refresh = matches!(write.spec.kind, Kind::Window { refresh: true, .. });
-        let (start, mut known) = (self.expired(write.generation), Known::default());
-        known.anywhere = search(&self.layers[start..end], hashes, |index, held| {
-            if !refresh || self.layers[start + index].shape.number == write.generation {
+        let (start, all) = (self.expired(write.generation), first(hashes.len()));
+        if !matches!(write.spec.kind, Kind::Window { refresh: true, .. }) {
+            let found = find(&self.layers[start..end], hashes, all);
+            return Known { anywhere: found, settled: found, holders: SmallVec::new() };
+        }
+        let mut known = Known::default();
+        for index in (start..end).rev() {
+            let held = find(&self.layers[index..=index], hashes, all & !known.anywhere);
+            if self.layers[index].shape.number == write.generation {
                 known.settled |= held;
             } else if held != 0 {
-                known.holders.push((start + index, held));
+                known.holders.push((index, held));
             }
-        });
+            known.anywhere |= held;
+            if known.anywhere == all {
+                break;
+            }
+        }
         known
     }
 
@@ -97,13 +105,13 @@ impl Chain<Generation> {
     /// Puts those of the `wanted` items in the newest layer that it does not hold.
     #[inline]
     pub(super) fn put(&mut self, hashes: &[Hash], wanted: Mask, write: &Write) -> Added {
-        let (layer, mut salted) = (self.newest_mut(), ArrayVec::new());
-        layer.shape.salt_into(hashes, &mut salted);
+        let layer = self.newest_mut();
+        let Generation { blocks, salt, .. } = layer.shape;
         if layer.overflow.is_some() {
-            let held = probe::find(&layer.shape.blocks, &layer.pages, &salted, wanted);
-            return self.add_to_overflow(&salted, wanted & !held, write.budget);
+            let held = probe::find(std::iter::once(layer.bits()), hashes, wanted);
+            return self.add_to_overflow(&salted(hashes, salt), wanted & !held, write.budget);
         }
-        let (new, filled) = probe::insert(&layer.shape.blocks, &mut layer.pages, &salted, wanted);
+        let (new, filled) = insert::insert(blocks, &mut layer.pages, salt, hashes, wanted);
         layer.count_in(new.count_ones().into(), filled);
         Added::all(hashes, new)
     }
@@ -123,7 +131,9 @@ impl Chain<Generation> {
         let (version, load_of) = (self.state.version, |age| self.load_of(write.generation, age));
         let plan = match version {
             Version::V1 => version_1::first(write.spec, load_of(1).min(load_of(2))),
-            Version::V2 => sizing::first(write.spec, load_of),
+            Version::V2 => {
+                sizing::first(write.spec, write.generation - self.layers[0].shape.number, load_of)
+            }
         };
         let layer = Generation::layer(plan, version, write.generation, 0)?;
         self.append(layer, self.expired(write.generation), write.budget)

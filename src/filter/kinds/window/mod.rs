@@ -11,7 +11,8 @@ mod version_1;
 
 use arrayvec::ArrayVec;
 
-use super::bloom::{Blocks, probe};
+use super::bloom::Blocks;
+use super::bloom::probe::{self, Bits};
 use super::chain::{Chain, Layer, Plan, Reading, Shape, Structure, Write};
 use crate::filter::base::error::{Result, validate};
 use crate::filter::base::group::{Added, GROUP, Mask, first};
@@ -58,15 +59,6 @@ impl Generation {
     fn layer(plan: Plan, version: Version, number: u64, position: u16) -> Result<Layer<Self>> {
         Ok(Layer::planned(plan, Self::of(Blocks::sized_for(&plan)?, version, number, position)))
     }
-
-    /// Fills `salted` with the hashes as this generation sees them.
-    #[inline(always)]
-    fn salt_into(&self, hashes: &[Hash], salted: &mut ArrayVec<Hash, GROUP>) {
-        salted.clear();
-        salted.extend(
-            hashes.iter().map(|&hash| Hash { low: hash.low.wrapping_mul(self.salt), ..hash }),
-        );
-    }
 }
 
 impl Shape for Generation {
@@ -99,37 +91,37 @@ impl Shape for Generation {
     }
 }
 
-/// The items that any of the layers holds. `note` hears which are in each, newest first.
+impl Layer<Generation> {
+    #[inline(always)]
+    fn bits(&self) -> Bits<'_> {
+        Bits { blocks: &self.shape.blocks, pages: &self.pages, salt: self.shape.salt }
+    }
+}
+
+/// The `wanted` items that any of the layers holds.
 #[inline(always)]
-fn search(
-    layers: &[Layer<Generation>],
-    hashes: &[Hash],
-    mut note: impl FnMut(usize, Mask),
-) -> Mask {
-    let (all, mut found) = (first(hashes.len()), 0);
-    let (mut salt, mut salted) = (0, ArrayVec::new());
-    for (index, Layer { shape, pages, overflow, .. }) in layers.iter().enumerate().rev() {
-        if std::mem::replace(&mut salt, shape.salt) != shape.salt {
-            shape.salt_into(hashes, &mut salted);
-        }
-        let mut held = probe::find(&shape.blocks, pages, &salted, all & !found);
-        if let Some(table) = overflow {
-            held |= table.find(&salted, all & !found & !held);
-        }
-        note(index, held);
-        found |= held;
-        if found == all {
-            break;
+fn find(layers: &[Layer<Generation>], hashes: &[Hash], wanted: Mask) -> Mask {
+    if layers.is_empty() {
+        return 0;
+    }
+    let mut found = probe::find(layers.iter().rev().map(Layer::bits), hashes, wanted);
+    for layer in layers {
+        if let Some(table) = &layer.overflow {
+            found |= table.find(&salted(hashes, layer.shape.salt), wanted & !found);
         }
     }
     found
+}
+
+fn salted(hashes: &[Hash], salt: u64) -> ArrayVec<Hash, GROUP> {
+    hashes.iter().map(|hash| hash.salted(salt)).collect()
 }
 
 impl Chain<Generation> {
     /// How many of the oldest layers have expired by `generation`.
     #[inline(always)]
     fn expired(&self, generation: u64) -> usize {
-        self.layers.partition_point(|layer| !layer.shape.is_live(generation))
+        self.layers.iter().take_while(|layer| !layer.shape.is_live(generation)).count()
     }
 
     /// The items taken in the generation that began `age` generations before `generation`.
@@ -141,7 +133,7 @@ impl Chain<Generation> {
 
 impl Structure for Chain<Generation> {
     fn contains(&self, hashes: &[Hash], generation: u64) -> Mask {
-        search(&self.layers[self.expired(generation)..], hashes, |_, _| {})
+        find(&self.layers[self.expired(generation)..], hashes, first(hashes.len()))
     }
 
     fn add(&mut self, hashes: &[Hash], write: &Write) -> Added {

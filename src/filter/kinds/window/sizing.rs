@@ -57,8 +57,9 @@ pub fn reserved(spec: &Spec) -> Plan {
     plan(reserve(spec), SHARE_OF_RESERVE, whole_rate(spec))
 }
 
-/// The first layer of a generation. `load_of` gives the items of the one that is some generations older.
-pub fn first(spec: &Spec, load_of: impl Fn(u64) -> u64) -> Plan {
+/// The first layer of a generation. `load_of` gives the items of the one that is some
+/// generations older, and `known` is the age of the oldest that the filter has.
+pub fn first(spec: &Spec, known: u64, load_of: impl Fn(u64) -> u64) -> Plan {
     let least_of_last = |generations| (1..=generations).map(&load_of).min().unwrap_or(0);
     // The oldest of these expires now, and gives back about as much as this takes.
     let sustained = least_of_last(LIVE_GENERATIONS);
@@ -70,7 +71,7 @@ pub fn first(spec: &Spec, load_of: impl Fn(u64) -> u64) -> Plan {
             whole_rate(spec),
         );
     }
-    let wanted = least_of_last(2).saturating_mul(QUIET_HEADROOM).max(LEAST_CAPACITY);
+    let wanted = least_of_last(known.min(2)).saturating_mul(QUIET_HEADROOM).max(LEAST_CAPACITY);
     towards_reserve(wanted, reserve(spec), whole_rate(spec))
 }
 

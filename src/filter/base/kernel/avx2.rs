@@ -1,0 +1,149 @@
+//! The kernel that holds a block in two registers.
+
+use std::arch::x86_64::*;
+
+use super::{Block, Job, Kernel, SharedBlock};
+
+/// Exists only on a CPU with AVX2, BMI, LZCNT and POPCNT.
+#[derive(Clone, Copy)]
+pub struct Avx2(());
+
+/// For each of seven cells, which of the block's sixteen words it is in, and its bit there or none.
+#[derive(Clone, Copy)]
+pub struct Cells {
+    pub words: [i32; 8],
+    pub bits: [i32; 8],
+}
+
+impl Avx2 {
+    pub fn detect() -> Option<Self> {
+        let available = is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("bmi1")
+            && is_x86_feature_detected!("bmi2")
+            && is_x86_feature_detected!("lzcnt")
+            && is_x86_feature_detected!("popcnt");
+        available.then_some(Self(()))
+    }
+
+    #[inline(always)]
+    pub fn run<J: Job>(self, job: J) -> J::Output {
+        #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
+        fn with_features<J: Job>(kernel: Avx2, job: J) -> J::Output {
+            job.run(kernel)
+        }
+        // SAFETY: `self` proves that the CPU has these features.
+        unsafe { with_features(self, job) }
+    }
+
+    /// Cell `i` at the low end of word `i`.
+    #[inline(always)]
+    fn spread(self, cells: u64) -> __m256i {
+        // SAFETY: `self` proves AVX2.
+        unsafe {
+            // Cell `i` starts at bit 9·i, which is bit `i` of byte `i`.
+            let byte_pairs = _mm256_setr_epi32(0x100, 0x201, 0x302, 0x403, 0x504, 0x605, 0x706, 0);
+            let pairs = _mm256_shuffle_epi8(_mm256_set1_epi64x(cells as i64), byte_pairs);
+            _mm256_srlv_epi32(pairs, _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))
+        }
+    }
+
+    /// For each byte, its set bits.
+    #[inline(always)]
+    fn bits_of_bytes(self, bytes: __m256i) -> __m256i {
+        // SAFETY: `self` proves AVX2.
+        unsafe {
+            let bits_of = _mm256_broadcastsi128_si256(_mm_setr_epi8(
+                0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4,
+            ));
+            let low = _mm256_and_si256(bytes, _mm256_set1_epi8(0x0f));
+            let high = _mm256_and_si256(_mm256_srli_epi16::<4>(bytes), _mm256_set1_epi8(0x0f));
+            _mm256_add_epi8(_mm256_shuffle_epi8(bits_of, low), _mm256_shuffle_epi8(bits_of, high))
+        }
+    }
+}
+
+// `select` stays portable, because PDEP takes hundreds of cycles on AMD's processors before 2020.
+impl Kernel for Avx2 {
+    type Tally = __m256i;
+    type Cells = Cells;
+
+    #[inline(always)]
+    fn zero(self) -> __m256i {
+        // SAFETY: `self` proves AVX2.
+        unsafe { _mm256_setzero_si256() }
+    }
+
+    #[inline(always)]
+    fn total(self, tally: __m256i) -> u64 {
+        // SAFETY: any 256 bits are four words.
+        unsafe { std::mem::transmute::<__m256i, [u64; 4]>(tally) }.iter().sum()
+    }
+
+    #[inline(always)]
+    fn holds(self, block: &Block, cells: u64, count: u8) -> bool {
+        // SAFETY: `self` proves AVX2, and the two unaligned loads cover `block` exactly.
+        let set = unsafe {
+            let cells = self.spread(cells);
+            // Bits 5 to 7 pick a word in each half of the block, and bit 8 the half.
+            let word = _mm256_srli_epi32::<5>(cells);
+            let low = _mm256_permutevar8x32_ps(_mm256_loadu_ps(block.as_ptr().cast()), word);
+            let high = _mm256_permutevar8x32_ps(_mm256_loadu_ps(block[32..].as_ptr().cast()), word);
+            let half = _mm256_castsi256_ps(_mm256_slli_epi32::<23>(cells));
+            let words = _mm256_castps_si256(_mm256_blendv_ps(low, high, half));
+            let to_top = _mm256_andnot_si256(cells, _mm256_set1_epi32(31));
+            _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_sllv_epi32(words, to_top)))
+        };
+        !set & ((1 << count) - 1) == 0
+    }
+
+    #[inline(always)]
+    fn prepare(self, cells: u64, count: u8) -> Cells {
+        let cells = self.spread(cells);
+        // SAFETY: `self` proves AVX2, and any 256 bits are eight words.
+        unsafe {
+            let is_used = _mm256_cmpgt_epi32(
+                _mm256_set1_epi32(count.into()),
+                _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7),
+            );
+            let words = _mm256_and_si256(_mm256_srli_epi32::<5>(cells), _mm256_set1_epi32(15));
+            let bits = _mm256_sllv_epi32(
+                _mm256_srli_epi32::<31>(is_used),
+                _mm256_and_si256(cells, _mm256_set1_epi32(31)),
+            );
+            let [words, bits] = std::mem::transmute::<[__m256i; 2], [[i32; 8]; 2]>([words, bits]);
+            Cells { words, bits }
+        }
+    }
+
+    #[inline(always)]
+    fn set(self, block: &SharedBlock, cells: &Cells, tally: &mut __m256i) -> bool {
+        let halves = block.as_ptr().cast::<__m256i>().cast_mut();
+        // SAFETY: `self` proves AVX2. The two unaligned halves cover `block` exactly, and cells may be written through a shared reference.
+        unsafe {
+            let places = [
+                _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7),
+                _mm256_setr_epi32(8, 9, 10, 11, 12, 13, 14, 15),
+            ];
+            let mut wanted = [_mm256_setzero_si256(); 2];
+            for cell in 0..7 {
+                let (word, bit) =
+                    (_mm256_set1_epi32(cells.words[cell]), _mm256_set1_epi32(cells.bits[cell]));
+                for half in 0..2 {
+                    let here = _mm256_and_si256(_mm256_cmpeq_epi32(word, places[half]), bit);
+                    wanted[half] = _mm256_or_si256(wanted[half], here);
+                }
+            }
+            let old = [_mm256_loadu_si256(halves), _mm256_loadu_si256(halves.add(1))];
+            let low = self.bits_of_bytes(_mm256_andnot_si256(old[0], wanted[0]));
+            let fresh =
+                _mm256_add_epi8(low, self.bits_of_bytes(_mm256_andnot_si256(old[1], wanted[1])));
+            if _mm256_testz_si256(fresh, fresh) == 1 {
+                return false;
+            }
+            _mm256_storeu_si256(halves, _mm256_or_si256(old[0], wanted[0]));
+            _mm256_storeu_si256(halves.add(1), _mm256_or_si256(old[1], wanted[1]));
+            *tally = _mm256_add_epi64(*tally, _mm256_sad_epu8(fresh, _mm256_setzero_si256()));
+            true
+        }
+    }
+}
