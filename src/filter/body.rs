@@ -1,4 +1,4 @@
-//! A filter's contents in either form, and the step from the small form to the dense one.
+//! A filter's contents in any form, and the steps from one form to the next.
 
 use super::base::answers::{Removal, Repeat};
 use super::base::budget::{Allowance, Demand, Unlimited};
@@ -8,11 +8,13 @@ use super::base::hash::{GOLDEN, Hash};
 use super::base::spec::{LIVE_GENERATIONS, Spec, Version};
 use super::base::storage::{Mover, relocate_box};
 use super::dense::{Dense, with_chain};
-use super::kinds::chain::{Structure, Write};
+use super::kinds::chain::{CANNOT_COUNT, Structure, Write};
+use super::kinds::plain::Tiny;
 use super::kinds::small::{self, Small};
 
 pub enum Body {
     Small(Small),
+    Tiny(Tiny),
     Dense(Box<Dense>),
 }
 
@@ -63,6 +65,7 @@ impl Body {
     pub fn version(&self) -> Version {
         match self {
             Self::Small(small) => small.version,
+            Self::Tiny(_) => Version::V2,
             Self::Dense(dense) => dense.state().version,
         }
     }
@@ -76,6 +79,7 @@ impl Body {
     pub fn bytes(&self) -> u64 {
         match self {
             Self::Small(small) => small.footprint(),
+            Self::Tiny(tiny) => tiny.footprint(),
             Self::Dense(dense) => dense.bytes(),
         }
     }
@@ -92,6 +96,7 @@ impl Body {
     pub fn find(&self, hashes: &[Hash], spec: &Spec, generation: u64) -> Mask {
         match self {
             Self::Small(small) => select(hashes, |&hash| small.copies(hash, spec, generation) > 0),
+            Self::Tiny(tiny) => select(hashes, |&hash| tiny.holds(hash)),
             Self::Dense(dense) => {
                 with_chain!(&**dense, chain => chain.contains(hashes, generation))
             }
@@ -100,19 +105,68 @@ impl Body {
 
     #[inline(always)]
     pub fn add(&mut self, hashes: &[Hash], write: &Write) -> Added {
-        let (added, promoted) = match self {
-            Self::Dense(dense) => return add_to_dense(dense, hashes, write),
-            Self::Small(small) => add_to_small(small, hashes, write),
-        };
-        if let Some(dense) = promoted {
-            *self = dense.into();
+        match self {
+            Self::Dense(dense) => add_to_dense(dense, hashes, write),
+            _ => self.add_before_dense(hashes, write),
         }
+    }
+
+    fn add_before_dense(&mut self, hashes: &[Hash], write: &Write) -> Added {
+        let mut added = Added::default();
+        for &hash in hashes {
+            let effect = match self {
+                Self::Small(small) => small.add(hash, write),
+                Self::Tiny(tiny) => tiny.add(hash, write),
+                Self::Dense(_) => Ok(None),
+            };
+            match effect {
+                Ok(Some(effect)) => added.record(effect),
+                Ok(None) => break,
+                Err(refusal) => return added.refused(refusal),
+            }
+        }
+        if added.taken == hashes.len() {
+            return added;
+        }
+        let mut next = match self.next_form(write) {
+            Ok(next) => next,
+            Err(refusal) => return added.refused(refusal),
+        };
+        let mut rest = next.add(&hashes[added.taken..], write);
+        // The new form is a change that replicas must repeat, so it stays only
+        // if the item that called for it is taken, and counts as that item's.
+        if rest.taken > 0 {
+            *self = next;
+            rest.changed |= 1;
+        }
+        added.extend(rest);
         added
+    }
+
+    /// The same items, in the form that follows this one.
+    fn next_form(&self, write: &Write) -> Result<Self> {
+        let dense = self.to_dense(write.spec, write.generation, write.budget)?;
+        let chain = dense.as_plain().filter(|_| matches!(self, Self::Small(_)));
+        Ok(chain
+            .and_then(|chain| Tiny::of(chain, write.spec))
+            .map_or_else(|| dense.into(), Self::Tiny))
+    }
+
+    /// Layers that hold the same items.
+    pub fn to_dense(&self, spec: &Spec, generation: u64, budget: &dyn Allowance) -> Result<Dense> {
+        match self {
+            Self::Small(small) => {
+                densify(small, &Write { spec, generation, repeat: Repeat::Usual, budget })
+            }
+            Self::Tiny(tiny) => tiny.to_chain(spec, budget).map(Dense::Plain),
+            Self::Dense(dense) => dense.try_clone(spec, budget),
+        }
     }
 
     pub fn count(&self, hash: Hash, spec: &Spec) -> Result<u64> {
         match self {
             Self::Small(small) => Ok(small.copies(hash, spec, 0)),
+            Self::Tiny(_) => Err(CANNOT_COUNT),
             Self::Dense(dense) => dense.structure().count(hash),
         }
     }
@@ -120,6 +174,7 @@ impl Body {
     pub fn remove(&mut self, hash: Hash, spec: &Spec) -> Result<Removal> {
         match self {
             Self::Small(small) => Ok(small.remove(hash, spec)),
+            Self::Tiny(_) => Err(CANNOT_COUNT),
             Self::Dense(dense) => dense.structure_mut().remove(hash).inspect(|&removal| {
                 if removal == Removal::Removed {
                     dense.state_mut().note_change(!hash.low);
@@ -138,11 +193,10 @@ impl Body {
     }
 
     pub fn try_clone(&self, spec: &Spec, budget: &dyn Allowance) -> Result<Self> {
+        let ask = || Demand::whole(self.bytes()).submit(budget);
         match self {
-            Self::Small(small) => {
-                Demand::whole(small.footprint()).submit(budget)?;
-                Ok(Self::Small(small.clone()))
-            }
+            Self::Small(small) => ask().map(|()| Self::Small(small.clone())),
+            Self::Tiny(tiny) => ask().map(|()| Self::Tiny(tiny.clone())),
             Self::Dense(dense) => dense.try_clone(spec, budget).map(Self::from),
         }
     }
@@ -154,6 +208,10 @@ impl Body {
                 small.relocate(mover);
                 (Self::Small(small), None)
             }
+            Self::Tiny(mut tiny) => {
+                tiny.relocate(mover);
+                (Self::Tiny(tiny), None)
+            }
             Self::Dense(mut dense) => {
                 let resume_at = dense.relocate(start, mover);
                 (Self::Dense(relocate_box(dense, mover)), resume_at)
@@ -163,40 +221,13 @@ impl Body {
     }
 }
 
-/// Also returns the layers that take the small form's place, if the items outgrew it.
-fn add_to_small(small: &mut Small, hashes: &[Hash], write: &Write) -> (Added, Option<Dense>) {
-    let mut added = Added::default();
-    for &hash in hashes {
-        match small.add(hash, write) {
-            Ok(Some(effect)) => added.record(effect),
-            Ok(None) => break,
-            Err(refusal) => return (added.refused(refusal), None),
-        }
-    }
-    if added.taken == hashes.len() {
-        return (added, None);
-    }
-    let mut dense = match densify(small, write) {
-        Ok(dense) => dense,
-        Err(refusal) => return (added.refused(refusal), None),
-    };
-    let mut rest = add_to_dense(&mut dense, &hashes[added.taken..], write);
-    // The new form is a change that replicas must repeat, so it stays only
-    // if the item that called for it is taken, and counts as that item's.
-    let promoted = (rest.taken > 0).then_some(dense);
-    rest.changed |= Mask::from(promoted.is_some());
-    added.extend(rest);
-    (added, promoted)
-}
-
-/// The layers that hold the same items.
-pub fn densify(small: &Small, write: &Write) -> Result<Dense> {
+fn densify(small: &Small, write: &Write) -> Result<Dense> {
     let items = small.oldest_first(write.spec);
     let generation = items.first().map_or(write.generation, |item| item.generation);
     let mut dense = Dense::planned(write.spec, small.version, generation)?;
     dense.allocate(write.budget)?;
     for item in items {
-        let write = Write { generation: item.generation, repeat: Repeat::Usual, ..*write };
+        let write = Write { generation: item.generation, ..*write };
         dense.structure_mut().absorb(item.hash, item.copies, &write)?;
         dense.state_mut().note_change(item.token);
     }

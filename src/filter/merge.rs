@@ -5,10 +5,10 @@
 
 use super::Filter;
 use super::base::answers::Repeat;
-use super::base::budget::Allowance;
+use super::base::budget::{Allowance, Unlimited};
 use super::base::error::{Error, Result};
 use super::base::spec::{Kind, Spec, Version};
-use super::body::{Body, densify};
+use super::body::Body;
 use super::dense::Dense;
 use super::kinds::chain::Write;
 use super::kinds::overflow::Mass;
@@ -27,12 +27,12 @@ pub fn union(first: &Filter, others: &[&Filter], budget: &dyn Allowance) -> Resu
     let (mut lists, mut chains, mut densified) = (Vec::new(), Vec::new(), Vec::new());
     for source in sources {
         match &source.body {
-            // Version 1 would have had bits here, and a full filter takes bits where it refuses adds.
-            Body::Small(small) if !spec.scales() && small.outgrows(&spec, Version::V1) => {
-                densified.push(densify(small, &write)?);
-            }
-            Body::Small(small) => lists.push(small),
             Body::Dense(dense) => chains.extend(dense.as_plain()),
+            // Where version 1 had bits, so must this: a full filter takes bits but refuses adds.
+            Body::Small(small) if spec.scales() || !small.outgrows(&spec, Version::V1) => {
+                lists.push(small)
+            }
+            body => densified.push(body.to_dense(&spec, 0, budget)?),
         }
     }
     chains.extend(densified.iter().filter_map(Dense::as_plain));
@@ -51,13 +51,15 @@ pub fn union(first: &Filter, others: &[&Filter], budget: &dyn Allowance) -> Resu
 }
 
 /// What changes whenever a union takes in anything new.
-pub fn extent(filter: &Filter) -> (usize, u64, Mass) {
-    match &filter.body {
-        Body::Small(small) => (0, small.items(&filter.spec, 0), Mass::default()),
-        Body::Dense(dense) => {
-            let mass = dense.layers().find_map(|layer| Some(layer.overflow.as_ref()?.mass()));
-            (dense.depth(), dense.layers().map(|layer| layer.fill).sum(), mass.unwrap_or_default())
-        }
+pub fn extent(Filter { spec, body }: &Filter) -> Option<(usize, u64, Mass)> {
+    let of_dense = |dense: &Dense| {
+        let mass = dense.layers().find_map(|layer| Some(layer.overflow.as_ref()?.mass()));
+        (dense.depth(), dense.layers().map(|layer| layer.fill).sum(), mass.unwrap_or_default())
+    };
+    match body {
+        Body::Small(small) => Some((0, small.items(spec, 0), Mass::default())),
+        Body::Tiny(_) => body.to_dense(spec, 0, &Unlimited).ok().as_ref().map(of_dense),
+        Body::Dense(dense) => Some(of_dense(dense)),
     }
 }
 

@@ -274,7 +274,7 @@ impl Filter {
 
     /// Takes the contents of a `union` that included this filter. Says whether that changed it.
     pub fn become_union(&mut self, union: Self) -> bool {
-        let changed = merge::extent(self) != merge::extent(&union);
+        let changed = merge::extent(self).is_none_or(|own| merge::extent(&union) != Some(own));
         if changed {
             self.body = union.body;
         }

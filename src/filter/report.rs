@@ -1,5 +1,6 @@
 //! What a filter can tell about itself. Nothing here grows with its bytes.
 
+use super::base::budget::Unlimited;
 use super::base::error::Result;
 use super::base::spec::Spec;
 use super::body::Body;
@@ -78,6 +79,7 @@ impl Filter {
     pub fn clock(&self) -> Option<u64> {
         let generation = match &self.body {
             Body::Small(small) => small.newest_generation(&self.spec),
+            Body::Tiny(_) => 0,
             Body::Dense(dense) => dense.layer(dense.depth() - 1).shape.generation(),
         };
         Some(generation.saturating_mul(self.spec.generation_length()?))
@@ -94,6 +96,7 @@ impl Filter {
         let generation = self.spec.generation_at(now);
         match &self.body {
             Body::Small(small) => small.items(&self.spec, generation),
+            Body::Tiny(tiny) => self.spec.capacity + tiny.overflow_items(),
             Body::Dense(_) => {
                 self.live_layers(now).map(|layer| layer.items).fold(0, u64::saturating_add)
             }
@@ -105,6 +108,7 @@ impl Filter {
     pub fn deletes(&self) -> u64 {
         match &self.body {
             Body::Small(small) => small.deletes(&self.spec),
+            Body::Tiny(_) => 0,
             Body::Dense(dense) => dense.state().deletes,
         }
     }
@@ -142,7 +146,9 @@ impl Filter {
     }
 
     fn nominal_chain(&self) -> Option<(u64, u64)> {
-        self.body.dense()?.as_plain()?.newest().overflow.as_ref()?;
+        if !matches!(self.body, Body::Tiny(_)) {
+            self.body.dense()?.as_plain()?.newest().overflow.as_ref()?;
+        }
         Some(plain::nominal_chain(&self.spec, self.items(0)))
     }
 
@@ -150,6 +156,10 @@ impl Filter {
     #[doc(hidden)]
     pub fn actual(&self, now: u64) -> Result<Actual> {
         self.check_complete()?;
+        if let Body::Tiny(tiny) = &self.body {
+            let (capacity, overflow_items) = (self.spec.capacity, tiny.overflow_items());
+            return Ok(Actual { layers: 1, capacity, overflow_items });
+        }
         let tables = self.live_layers(now).filter_map(|layer| layer.overflow.as_ref());
         let in_layers =
             self.live_layers(now).map(|layer| layer.plan.capacity).reduce(u64::saturating_add);
@@ -170,7 +180,7 @@ impl Filter {
     #[doc(hidden)]
     pub fn scaled_capacity(&self, byte_limit: u64) -> Result<u64> {
         match &self.body {
-            Body::Small(_) => {
+            Body::Small(_) | Body::Tiny(_) => {
                 Ok(self.planned()?.structure().scaled_capacity(&self.spec, byte_limit))
             }
             Body::Dense(dense) => Ok(dense.structure().scaled_capacity(&self.spec, byte_limit)),
@@ -190,7 +200,10 @@ impl Filter {
     #[doc(hidden)]
     pub fn estimate(&self, now: u64) -> Result<Estimate> {
         self.check_complete()?;
-        if self.body.dense().is_none() {
+        if let Body::Tiny(_) = self.body {
+            let body = self.body.to_dense(&self.spec, 0, &Unlimited)?.into();
+            return Self { spec: self.spec, body }.estimate(now);
+        } else if let Body::Small(_) = self.body {
             // Whole hashes do not collide; the ratio is that of the layer to come.
             let layer = self.layers(now)?[0];
             let taken = layer.items as f64 * f64::from(layer.probes);

@@ -103,6 +103,40 @@ fn any_grouping_and_any_copy_gives_the_same_bytes() {
 }
 
 #[test]
+fn a_tiny_filter_takes_one_small_allocation_and_answers_as_a_chain_would() {
+    for (error, capacity) in [(0.01, 20), (0.25, 1), (0.01, 37), (1e-6, 10), (1e-14, 30)] {
+        let [mut tiny, mut batched] =
+            [2, 2].map(|version| create(version, spec(Kind::Bloom, error, capacity, 2)));
+        // The layer is then the same, and a merge has made it a chain.
+        tiny.add_numbers(0..capacity + 1);
+        let mut chain = Filter::union(&tiny, &[], &Unlimited).unwrap();
+        for number in capacity + 1..1000 {
+            assert_eq!(tiny.add_numbers([number]), chain.add_numbers([number]));
+            let report = |it: &Filter| {
+                format!(
+                    "{:?}",
+                    (it.len(), it.capacity(), it.depth(0), it.estimate(0), it.actual(0))
+                )
+            };
+            assert_eq!(report(&tiny), report(&chain));
+            tiny = tiny.reloaded().try_clone(&Unlimited).unwrap();
+            if (capacity, number) == (20, 50) {
+                assert!(
+                    tiny.bytes() <= 256 && chain.bytes() > 500,
+                    "{} and {}",
+                    tiny.bytes(),
+                    chain.bytes()
+                );
+                assert!(!tiny.become_union(Filter::union(&tiny, &[&chain], &Unlimited).unwrap()));
+                assert_eq!(tiny.hits(0..200_000), chain.hits(0..200_000));
+            }
+        }
+        batched.add_numbers(0..1000);
+        assert_eq!(tiny.chunks(), batched.chunks());
+    }
+}
+
+#[test]
 fn a_rate_too_tight_for_a_table_grows_by_layers() {
     let mut filter = create(2, spec(Kind::Bloom, 1e-18, 100, 2));
     filter.add_numbers(0..5000);

@@ -104,7 +104,7 @@ pub fn codec_seeds() -> Vec<Vec<u8>> {
     ];
     let specs =
         kinds.map(|kind| Spec::new(kind, 0.1, 8)).into_iter().chain([Spec::textbook(500, 3)]);
-    let mut seeds = Vec::new();
+    let mut filters = Vec::new();
     let forms = |spec: Spec| {
         let versions = if spec.kind.format() == Format::Native { 1..=2 } else { 1..=1 };
         // Only the native kinds take copies enough to need counts beside their layers.
@@ -123,6 +123,17 @@ pub fn codec_seeds() -> Vec<Vec<u8>> {
                 },
             );
         }
+        filters.push(filter);
+    }
+    // A merge makes a chain of what was tiny, with its overflow table.
+    let tiny = &filters[3];
+    let chain = Filter::union(tiny, &[], &Unlimited).unwrap();
+    assert!(chain.actual(0).unwrap().overflow_items > 0 && chain.bytes() > tiny.bytes());
+    filters
+        .extend([chain, Filter::from_redisson(&[0x5a; 9], 100, 3, 20, 0.1, &Unlimited).unwrap()]);
+    let mut seeds = Vec::new();
+    for filter in filters {
+        let spec = filter.spec();
         let selector = u8::from(spec.kind.family() == Family::Cuckoo)
             | u8::from(spec.kind.format() == Format::RedisBloom) << 1;
         let framed = |field: Vec<u8>| [&(field.len() as u16).to_le_bytes()[..], &field].concat();
@@ -186,7 +197,15 @@ fn exercise(mut filter: Filter) {
         assert!(taken == batch.len() || outcome.refusal.is_some());
     }
     assert_stores(&filter);
-    _ = (filter.scaled_capacity(1 << 17), Filter::union(&filter, &[], &Small));
+    _ = (filter.scaled_capacity(1 << 17), filter.actual(0), filter.depth(0), filter.scan_live(0));
+    if let Ok(union) = Filter::union(&filter, &[&filter.try_clone(&Unlimited).unwrap()], &Small) {
+        let holds = |filter: &Filter, item: &[u8; 1]| filter.contains_one(item, 0).unwrap();
+        assert!(
+            items.iter().all(|item| holds(&union, item) || !holds(&filter, item)),
+            "a union lost an item"
+        );
+        assert_stores(&union);
+    }
     items.iter().for_each(|item| _ = (filter.count(item), filter.remove(item)));
     filter.compact().unwrap();
     assert_stores(&filter);

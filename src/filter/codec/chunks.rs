@@ -8,7 +8,7 @@ use super::header::{self, Header};
 use super::live;
 use super::stream::{CHUNK_BYTES, Stream};
 use crate::filter::Filter;
-use crate::filter::base::budget::{Allowance, Unlimited};
+use crate::filter::base::budget::Allowance;
 use crate::filter::base::error::{Error, Result, validate};
 use crate::filter::base::spec::{Family, Format, Spec};
 use crate::filter::base::wire::{Reader, checksum, unseal};
@@ -123,7 +123,7 @@ pub fn load_header(
         Header::Outline(mut filter) => {
             if let Body::Dense(dense) = &mut filter.body {
                 dense.ask_to_load(budget)?;
-                dense.allocate(&Unlimited)?;
+                dense.allocate_as_loaded()?;
                 dense.await_all_chunks();
             }
             Ok(filter)

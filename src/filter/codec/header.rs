@@ -6,6 +6,7 @@ use crate::filter::base::spec::{Buckets, Dialect, Kind, Spec, Version};
 use crate::filter::base::wire::{Reader, Writer};
 use crate::filter::body::Body;
 use crate::filter::dense::Dense;
+use crate::filter::kinds::plain::Tiny;
 use crate::filter::kinds::small::Small;
 
 const MAGIC: u32 = u32::from_le_bytes(*b"IRBL");
@@ -13,6 +14,7 @@ const MAGIC: u32 = u32::from_le_bytes(*b"IRBL");
 const BLANK: u8 = 0;
 const SMALL: u8 = 1;
 const DENSE: u8 = 2;
+const TINY: u8 = 3;
 
 /// What a header describes.
 pub enum Header {
@@ -30,6 +32,7 @@ impl Header {
         let body = match reader.get()? {
             BLANK => return Ok(Self::Blank(spec, version)),
             SMALL => Body::Small(Small::decode(&spec, version, reader)?),
+            TINY => Body::Tiny(Tiny::decode(&spec, version, reader)?),
             DENSE => Dense::decode(&spec, version, reader)?.into(),
             _ => return Err(Error::Damaged("unknown form")),
         };
@@ -44,18 +47,18 @@ pub fn write_blank(spec: &Spec, version: Version) -> Vec<u8> {
 }
 
 pub fn write(Filter { spec, body }: &Filter) -> Vec<u8> {
+    let form = match body {
+        Body::Small(_) => SMALL,
+        Body::Tiny(_) => TINY,
+        Body::Dense(_) => DENSE,
+    };
+    let mut out = start(spec, body.version(), form);
     match body {
-        Body::Small(small) => {
-            let mut out = start(spec, body.version(), SMALL);
-            small.encode(spec, &mut out);
-            out
-        }
-        Body::Dense(dense) => {
-            let mut out = start(spec, body.version(), DENSE);
-            dense.structure().encode(spec, &mut out);
-            out
-        }
+        Body::Small(small) => small.encode(spec, &mut out),
+        Body::Tiny(tiny) => tiny.encode(&mut out),
+        Body::Dense(dense) => dense.structure().encode(spec, &mut out),
     }
+    out
 }
 
 fn start(spec: &Spec, version: Version, form: u8) -> Vec<u8> {

@@ -133,6 +133,11 @@ impl Dense {
         )
     }
 
+    /// Gives the layers of a header their memory, or makes sure that they can have it as their chunks come.
+    pub fn allocate_as_loaded(&mut self) -> Result<()> {
+        (0..self.depth()).try_for_each(|index| self.layer_mut(index).pages.allocate_as_loaded())
+    }
+
     pub fn await_all_chunks(&mut self) {
         let stream = 0..Stream::of(self).len();
         self.state_mut().missing = vec![stream];
@@ -180,7 +185,7 @@ impl Dense {
                 Content::Bytes(span) => {
                     let (head, tail) = bytes.split_at((span.end - span.start) as usize);
                     let layer = self.layer_mut(*index);
-                    layer.pages.write(span.start, head);
+                    layer.pages.load(span.start, head)?;
                     layer.fill += layer.shape.cells_in_use(head);
                     bytes = tail;
                 }

@@ -180,7 +180,7 @@ mod tests {
                     (0..random.usize(..40)).map(|_| random.u64(..).to_le_bytes()).collect();
                 let (mut shifted, bits) =
                     (BitVec::<u8>::from_slice(words.as_flattened()), random.u8(1..64));
-                shifted.shift_right(usize::from(bits).min(shifted.len()));
+                shifted.shift_end(usize::from(bits).min(64 * words.len()));
                 shifted.get_mut(0).into_iter().for_each(|mut lowest| *lowest = true);
                 kernel.shift_up(&mut words, bits, 1);
                 assert_eq!(words.as_flattened(), shifted.as_raw_slice(), "{}", self.0);

@@ -8,6 +8,7 @@ use std::alloc::{Layout, alloc_zeroed};
 use std::cell::Cell;
 use std::ops::Range;
 use std::ptr;
+use std::sync::LazyLock;
 
 use super::defragment::{Mover, relocate_slice, relocate_vec};
 use super::size_class::size_class;
@@ -57,15 +58,33 @@ impl Pages {
     }
 
     pub fn allocate(&mut self) -> Result<()> {
+        self.allocate_as_loaded()?;
+        self.allocate_up_to(self.len)
+    }
+
+    /// Finds out whether the memory is there. A large layer leaves it to [`Pages::load`]
+    /// to take, since memory that the allocator has had before must be zeroed, at 10 GB/s.
+    pub fn allocate_as_loaded(&mut self) -> Result<()> {
+        if self.len <= UNCHECKED_BYTES || self.page_bytes >= self.len {
+            return self.allocate_up_to(self.len);
+        }
         // Running out page by page would leave the allocator holding all the address space there is,
         // and the server's next allocation would end it. One large request fails and takes nothing.
-        if self.len > UNCHECKED_BYTES && self.page_bytes < self.len && !could_allocate(self.len) {
-            return Err(Error::OutOfMemory(self.len));
-        }
-        while let Some(len) = self.next_page_len() {
+        could_allocate(self.len).then_some(()).ok_or(Error::OutOfMemory(self.len))
+    }
+
+    fn allocate_up_to(&mut self, end: u64) -> Result<()> {
+        while let Some(len) =
+            self.next_page_len().filter(|_| self.pages.len() as u64 * self.page_bytes < end)
+        {
             self.adopt(zeroed(len).ok_or(Error::OutOfMemory(self.len))?)?;
         }
         Ok(())
+    }
+
+    /// Writes bytes that lie within the storage, whether or not they have their memory yet.
+    pub fn load(&mut self, offset: u64, bytes: &[u8]) -> Result<()> {
+        self.allocate_up_to(offset + bytes.len() as u64).map(|()| self.write(offset, bytes))
     }
 
     /// Takes a loaded page as the next one, without copying it.
@@ -80,8 +99,12 @@ impl Pages {
         Ok(())
     }
 
+    /// Pages that are still to be loaded read as zeros.
     pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
-        self.pages.iter().map(|page| &**page)
+        static ZEROS: LazyLock<Box<[u8]>> = LazyLock::new(|| vec![0; PAGE_BYTES as usize].into());
+        let to_come = parts(self.pages.len() as u64 * self.page_bytes..self.len, self.page_bytes);
+        let zeros = to_come.filter(|(_, part)| !part.is_empty()).map(|(_, part)| &ZEROS[part]);
+        self.pages.iter().map(|page| &**page).chain(zeros)
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut [u8]> {
@@ -167,7 +190,7 @@ impl Pages {
         }
     }
 
-    pub fn write(&mut self, offset: u64, mut bytes: &[u8]) {
+    fn write(&mut self, offset: u64, mut bytes: &[u8]) {
         for (page, part) in parts(offset..offset + bytes.len() as u64, self.page_bytes) {
             let (head, tail) = bytes.split_at(part.len());
             self.pages[page][part].copy_from_slice(head);

@@ -33,7 +33,7 @@ impl Preamble {
             _ => (false, spec.expansion),
         };
         Self {
-            items: chain.items(),
+            items: chain.layers.iter().map(stated_items).fold(0, u64::saturating_add),
             layers: chain.layers.len() as u32,
             options: WIDE_HASHES
                 | if rounded { 0 } else { EXACT_SIZES }
@@ -80,6 +80,11 @@ impl Preamble {
     }
 }
 
+/// A count of 0 tells a reader of chunks to expect none, so it must be true.
+fn stated_items(layer: &Layer<Bits>) -> u64 {
+    layer.items.max(u64::from(layer.fill > 0))
+}
+
 /// Versions 2 and 3 may store 0 for a power of two.
 fn real_bits(bits: u64, exponent: u8) -> u64 {
     if bits == 0 && exponent > 0 { 1u64.unbounded_shl(exponent.into()) } else { bits }
@@ -108,8 +113,12 @@ pub fn is_header_length(len: usize) -> bool {
 pub fn write_header(spec: &Spec, chain: &Chain<Bits>, out: &mut Vec<u8>) {
     let preamble = Preamble::of(spec, chain);
     out.put(preamble.items).put(preamble.layers).put(preamble.options).put(preamble.expansion);
-    for Layer { plan, items, shape, .. } in &chain.layers {
-        out.put(shape.bytes).put(shape.bits).put(*items).put(plan.error).put(shape.bits_per_item);
+    for layer @ Layer { plan, shape, .. } in &chain.layers {
+        out.put(shape.bytes)
+            .put(shape.bits)
+            .put(stated_items(layer))
+            .put(plan.error)
+            .put(shape.bits_per_item);
         out.put(shape.hashes).put(plan.capacity).put(shape.exponent);
     }
 }
@@ -137,7 +146,7 @@ pub fn save(spec: &Spec, chain: &Chain<Bits>, sink: &mut dyn Sink) {
     for field in [items, layers.into(), options.into(), expansion.into()] {
         sink.unsigned(field);
     }
-    for Layer { pages, plan, items, shape, .. } in &chain.layers {
+    for layer @ Layer { pages, plan, shape, .. } in &chain.layers {
         sink.unsigned(plan.capacity);
         sink.double(plan.error);
         sink.unsigned(shape.hashes.into());
@@ -145,7 +154,7 @@ pub fn save(spec: &Spec, chain: &Chain<Bits>, sink: &mut dyn Sink) {
         sink.unsigned(shape.bits);
         sink.unsigned(shape.exponent.into());
         sink.bytes(pages.whole());
-        sink.unsigned(*items);
+        sink.unsigned(stated_items(layer));
     }
 }
 

@@ -17,10 +17,12 @@
 mod batch;
 mod directory;
 mod leaf;
+mod lone;
 mod parts;
 mod rates;
 mod union;
 
+pub use lone::LoneLeaf;
 pub use parts::Cut;
 pub use rates::{Mass, Tuning};
 pub use union::Union;

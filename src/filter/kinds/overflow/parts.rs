@@ -12,6 +12,9 @@ use crate::filter::base::budget::MAX_BYTES;
 use crate::filter::base::error::{Error, Result, validate};
 use crate::filter::base::wire::{Reader, Writer};
 
+const IMPOSSIBLE: &str = "an overflow table is impossible";
+/// In place of a slot's width.
+const NO_TABLE: u8 = 0;
 const LEAF: u8 = 0;
 const FORK: u8 = 1;
 /// A cursor must number the parts of five tables, beside the pages of the largest filter.
@@ -126,27 +129,32 @@ impl Overflow {
     }
 
     pub fn encode(table: Option<&Self>, out: &mut Vec<u8>) {
-        match table {
-            None => out.put(0u8),
-            Some(Self { tuning, directory, items, .. }) => {
-                out.put(tuning.codec.width).put(tuning.mean_load).put(directory.len()).put(*items)
-            }
-        };
+        let Some(Self { tuning, directory, items, .. }) = table else { return out.push(NO_TABLE) };
+        tuning.write_to(out);
+        out.put(directory.len()).put(*items);
     }
 
     /// The table, if there is one, with none of its parts.
     pub fn decode(reader: &mut Reader) -> Result<Option<Box<Self>>> {
+        let Some(tuning) = Tuning::read_from(reader)? else { return Ok(None) };
+        let (nodes, items) = (reader.count()?, reader.tally()?);
+        validate(nodes > 0 && Directory::footprint(nodes) <= MAX_BYTES / 4, IMPOSSIBLE)?;
+        Ok(Some(Box::new(Self::planned(tuning, nodes, items))))
+    }
+}
+
+impl Tuning {
+    pub fn write_to(self, out: &mut Vec<u8>) {
+        out.put(self.codec.width).put(self.mean_load);
+    }
+
+    pub fn read_from(reader: &mut Reader) -> Result<Option<Self>> {
         let width: u8 = reader.get()?;
-        if width == 0 {
+        if width == NO_TABLE {
             return Ok(None);
         }
-        let (mean_load, nodes, items) = (reader.get()?, reader.count()?, reader.tally()?);
-        let sound = (2..=WIDEST_SLOT).contains(&width)
-            && (LEAST_MEAN_LOAD..=2 * LEAST_MEAN_LOAD).contains(&mean_load)
-            && nodes > 0
-            && Directory::footprint(nodes) <= MAX_BYTES / 4;
-        validate(sound, "an overflow table is impossible")?;
-        let tuning = Tuning { codec: LeafCodec::new(width), mean_load };
-        Ok(Some(Box::new(Self::planned(tuning, nodes, items))))
+        let (mean_load, loads) = (reader.get()?, LEAST_MEAN_LOAD..=2 * LEAST_MEAN_LOAD);
+        validate((2..=WIDEST_SLOT).contains(&width) && loads.contains(&mean_load), IMPOSSIBLE)?;
+        Ok(Some(Self::of(width, mean_load)))
     }
 }

@@ -79,18 +79,23 @@ pub struct Tuning {
 }
 
 impl Tuning {
+    #[inline]
+    pub fn of(width: u8, mean_load: u16) -> Self {
+        Self { codec: LeafCodec::new(width), mean_load }
+    }
+
     /// The narrowest slots, of `least_width` or more, that stay within `spare` for life.
     /// There are none for a rate under about 5e-16.
     pub fn within(spare: f64, least_width: u8) -> Option<Self> {
         (least_width.max(2)..=WIDEST_SLOT).find_map(|width| {
             let prefixes = (1u64 << (RUN_BITS + u32::from(width) - 1)) as f64;
             let mean_load = ((spare * prefixes / LIFETIME_RATE) as u16).min(2 * LEAST_MEAN_LOAD);
-            (mean_load >= LEAST_MEAN_LOAD).then(|| Self { codec: LeafCodec::new(width), mean_load })
+            (mean_load >= LEAST_MEAN_LOAD).then(|| Self::of(width, mean_load))
         })
     }
 
     pub fn widest() -> Self {
-        Self { codec: LeafCodec::new(WIDEST_SLOT), mean_load: LEAST_MEAN_LOAD }
+        Self::of(WIDEST_SLOT, LEAST_MEAN_LOAD)
     }
 
     /// The bits that an item takes in its leaf, before the leaf is rounded up to a size class.

@@ -1,8 +1,10 @@
 //! The plain Bloom filter, and the textbook one, which takes one bit in each block that it probes.
 
 mod streaming;
+mod tiny;
 mod union;
 
+pub use tiny::Tiny;
 pub use union::unite;
 
 use super::bloom::probe::{self, Bits};
@@ -70,6 +72,12 @@ pub fn nominal_chain(spec: &Spec, items: u64) -> (u64, u64) {
     (depth, capacity)
 }
 
+/// Tells the budget of each nominal layer that the last `new` of the `items` began.
+fn note_steps(items: u64, new: u64, write: &Write) {
+    let depth = |items| nominal_chain(write.spec, items).0;
+    (depth(items.saturating_sub(new))..depth(items)).for_each(|_| write.budget.note_growth());
+}
+
 #[inline]
 fn find<'a>(layers: &'a [Layer<Blocks>], hashes: &[Hash]) -> Mask {
     // The newest layer is the largest, so it settles the most items.
@@ -99,10 +107,7 @@ impl Structure for Chain<Blocks> {
         let added =
             self.add_to_newest(hashes, write, find, insert, |chain| overflow_of(chain, write.spec));
         if self.newest().overflow.is_some() {
-            let (items, new) = (self.items(), added.new.count_ones().into());
-            let depth = |items| nominal_chain(write.spec, items).0;
-            (depth(items.saturating_sub(new))..depth(items))
-                .for_each(|_| write.budget.note_growth());
+            note_steps(self.items(), added.new.count_ones().into(), write);
         }
         added
     }
