@@ -7,7 +7,7 @@ use super::words::wrong_arity;
 use super::{NOT_FOUND, Response, lookups};
 use crate::filter::Family;
 use crate::host::registry::Parameter;
-use crate::host::{Call, Reply, Word, WriteCall, WriteKey, metrics, server};
+use crate::host::{Call, Reply, Word, WriteCall, WriteKey, metrics, origin, server};
 
 const ANSWERS: &Choices<bool, 2> = &Choices::new([(c"YES", true), (c"NO", false)]);
 pub const YES_OR_NO: Parameter = required(c"trusted", ANSWERS.value());
@@ -24,11 +24,12 @@ pub fn guard(call: &mut Call) -> Response {
         _ => return Err(wrong_arity(args[0].bytes())),
     };
     let key = call.read_key(&args[1]);
-    // A former primary is not told when trust in a filter of RedisBloom's type ends.
+    // Nobody is told when trust in a filter of RedisBloom's type ends, so it lasts only while this server stays the primary.
     let trusted = key.any_filter()?.filter(|filter| {
         filter.spec().reserved
             && filter.check_complete().is_ok()
-            && !(key.has_redisblooms_type() && server::is_replica())
+            && !(key.has_redisblooms_type()
+                && (server::is_replica() || filter.mark() != origin::term()))
     });
     let (verdict, counter) = match (&cached, trusted) {
         (Some(_), _) => (c"hit", &metrics::GUARD_HIT),
@@ -44,8 +45,13 @@ pub fn guard(call: &mut Call) -> Response {
 
 pub fn trust(call: &mut WriteCall) -> Response {
     let trusted = ANSWERS.choose("the last argument", Some(call.args[2].bytes()))?;
+    let context = call.context;
     let mut key = call.write_key();
-    key.any_filter()?.ok_or(NOT_FOUND)?.check_complete()?;
+    let completeness = key.any_filter()?.ok_or(NOT_FOUND)?.check_complete();
+    // A stale backup must be able to lose its trust before its last chunk lets it answer.
+    if trusted && !context.must_obey() {
+        completeness?;
+    }
     if set_trust(&mut key, trusted) {
         key.close_changed().announce(TRUST_EVENT);
     }

@@ -8,19 +8,20 @@ use super::syntax::{DATA, KEY};
 use super::words::wrong_arity;
 use crate::filter::{Answers, Family};
 use crate::host::registry::Parameter;
+use crate::library::text::trimmed;
 
 /// The most records or lines in one call; it bounds how long the server is held.
 pub const MAX_ITEMS: usize = 20_000_000;
 
 const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 
-/// How files start that are lists of lines only once they are unpacked.
-const ARCHIVES: [(&str, &[u8]); 5] = [
-    ("gzip", b"\x1f\x8b"),
-    ("zip", b"PK\x03\x04"),
-    ("zstd", b"\x28\xb5\x2f\xfd"),
-    ("xz", b"\xfd7zXZ\0"),
-    ("bzip2", b"BZh91AY&SY"),
+/// The marks, with their offsets, of files that are lists of lines only once they are unpacked.
+const ARCHIVES: [(&str, usize, &[u8]); 5] = [
+    ("gzip", 0, b"\x1f\x8b"),
+    ("zip", 0, b"PK\x03\x04"),
+    ("zstd", 0, b"\x28\xb5\x2f\xfd"),
+    ("xz", 0, b"\xfd7zXZ\0"),
+    ("bzip2", 4, b"1AY&SY"),
 ];
 
 /// The data, and how it is cut.
@@ -143,7 +144,7 @@ pub(crate) fn trimmed_lines(data: &[u8]) -> impl Iterator<Item = &[u8]> {
         let end = memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
         let (line, ending) = Some(rest.split_at(end)).filter(|_| !rest.is_empty())?;
         rest = ending.strip_prefix(b"\r\n").or(ending.get(1..)).unwrap_or_default();
-        Some(str::from_utf8(line).map_or(line.trim_ascii(), |text| text.trim().as_bytes()))
+        Some(trimmed(line))
     })
 }
 
@@ -217,9 +218,12 @@ impl<'a> Packed<'a> {
     /// Refuses an archive, whose bytes would pass for a plausible number of lines.
     pub(super) fn check_uncompressed(self) -> Result<(), Failure> {
         let text = self.text().unwrap_or_default();
-        ARCHIVES.iter().find(|(_, mark)| text.starts_with(mark)).map_or(Ok(()), |(name, _)| {
-            Err(format!("ERR the data is a {name} file; unpack it first").into())
-        })
+        ARCHIVES
+            .iter()
+            .find(|(_, at, mark)| text.get(*at..at + mark.len()) == Some(mark))
+            .map_or(Ok(()), |(name, ..)| {
+                Err(format!("ERR the data is a {name} file; unpack it first").into())
+            })
     }
 
     /// How many items there are.

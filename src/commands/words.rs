@@ -44,6 +44,7 @@ pub(super) fn whole_number(
 }
 
 /// The argument as a keyword, to match in any letter case.
+#[deprecated = "compare with `eq_ignore_ascii_case`"]
 pub fn keyword(word: &[u8]) -> Keyword {
     let mut keyword = Keyword::try_from(word).unwrap_or_default();
     keyword.make_ascii_uppercase();

@@ -101,11 +101,13 @@ impl Hashing {
     ) -> bool {
         group.clear();
         let items = items.take(GROUP);
-        // The native hashes get loops of their own, with no choice inside.
+        // The quick hashes get loops of their own, with no choice inside.
         match self {
             Self::Short => group.extend(items.map(|item| Hash::short(item, seed))),
             Self::Long => group.extend(items.map(|item| Hash::long(item, seed))),
-            foreign => group.extend(items.map(|item| foreign.hash(item, seed))),
+            Self::RedisBloom => group.extend(items.map(redisbloom::bloom_hash)),
+            Self::RedisCuckoo => group.extend(items.map(redisbloom::cuckoo_hash)),
+            Self::Java(_) => group.extend(items.map(|item| self.hash(item, seed))),
         }
         !group.is_empty()
     }

@@ -10,8 +10,7 @@ use super::base::error::{Error, Result};
 use super::base::spec::{Kind, Spec, Version};
 use super::body::Body;
 use super::dense::Dense;
-use super::kinds::chain::Write;
-use super::kinds::overflow::Mass;
+use super::kinds::chain::{Layer, Shape, Write};
 use super::kinds::plain;
 use super::kinds::small::Small;
 
@@ -50,16 +49,25 @@ pub fn union(first: &Filter, others: &[&Filter], budget: &dyn Allowance) -> Resu
     }
 }
 
-/// What changes whenever a union takes in anything new.
-pub fn extent(Filter { spec, body }: &Filter) -> Option<(usize, u64, Mass)> {
-    let of_dense = |dense: &Dense| {
-        let mass = dense.layers().find_map(|layer| Some(layer.overflow.as_ref()?.mass()));
-        (dense.depth(), dense.layers().map(|layer| layer.fill).sum(), mass.unwrap_or_default())
+/// Whether a `union` that included the filter holds nothing more. In doubt, it does.
+pub fn adds_nothing(Filter { spec, body }: &Filter, union: &Filter) -> bool {
+    let is_same = |one: &Dense, other: &Dense| {
+        let mass = |layer: &Layer<dyn Shape>| {
+            layer.overflow.as_ref().map(|table| table.mass()).unwrap_or_default()
+        };
+        // A table that has all of another's prefixes has more mass if it has any more.
+        one.depth() == other.depth()
+            && one.layers().zip(other.layers()).all(|(a, b)| {
+                a.fill == b.fill && mass(a) == mass(b) && a.pages.iter().eq(b.pages.iter())
+            })
     };
-    match body {
-        Body::Small(small) => Some((0, small.items(spec, 0), Mass::default())),
-        Body::Tiny(_) => body.to_dense(spec, 0, &Unlimited).ok().as_ref().map(of_dense),
-        Body::Dense(dense) => Some(of_dense(dense)),
+    match (body, &union.body) {
+        (Body::Small(one), Body::Small(other)) => one.items(spec, 0) == other.items(spec, 0),
+        (Body::Tiny(_), Body::Dense(other)) => {
+            body.to_dense(spec, 0, &Unlimited).is_ok_and(|one| is_same(&one, other))
+        }
+        (Body::Dense(one), Body::Dense(other)) => is_same(one, other),
+        _ => false,
     }
 }
 

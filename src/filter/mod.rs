@@ -6,31 +6,34 @@
 //! wrong about a yes no more often than was asked for. Every item is hashed once, and all that
 //! follows sees only the hash.
 //!
-//! A [`Filter`] is a `Spec`, which is what it was created with, and a body in one of two forms.
-//! It starts *small*: a sorted list of whole hashes, which costs a light user almost nothing.
-//! When that outgrows its worth the body becomes *dense*: a *chain* of *layers*, each a table of
-//! bits, counters or fingerprints built for some capacity and a share of the error rate. A lookup
-//! asks every layer, so the shares sum to the promise.
+//! A [`Filter`] is a `Spec`, which is what it was created with, and a body. That starts *small*: a
+//! sorted list of whole hashes, which costs a light user almost nothing. When the list outgrows its
+//! worth the body becomes *dense*: a *chain* of *layers*, each a table of bits, counters or
+//! fingerprints built for some capacity and a share of the error rate. A lookup asks every layer, so
+//! the shares sum to the promise. A full chain gets another layer or, if it is of bits, an *overflow
+//! table* of hash prefixes, which grows a little at a time. For a capacity of a few dozen there is
+//! a *tiny* form between the two, with the layer and the table in one allocation.
 //!
 //! ```text
 //! Filter, 64 bytes
 //! ┌──────┬──────┐   small  ┌──────┬──────┬─────┐
 //! │ spec │ body ├──either─►│ hash │ hash │  …  │
 //! └──────┴──┬───┘          └──────┴──────┴─────┘
-//!           │ dense  ┌───────┬─────────┬─────────┬───┐
-//!           └──or───►│ state │ layer 0 │ layer 1 │ … │   each: plan, counts, shape, pages
-//!                    └───────┴────┬────┴─────────┴───┘
-//!                       pages of  ▼  1 MiB
-//!                    ┌──────────┬──────────┬───┐   a Bloom layer's blocks are cache lines:
-//!                    │ 64 bytes │ 64 bytes │ … │   an item sets about six of one block's bits
-//!                    └──────────┴──────────┴───┘
+//!           │ dense  ┌───────┬─────────┬─────────┐
+//!           └──or───►│ state │ layer 0 │ layer 1 │   each: plan, counts, shape, pages, overflow
+//!                    └───────┴────┬────┴────┬────┘
+//!                pages of 1 MiB   ▼         ▼   directory, and leaves of about 200 prefixes
+//!              ┌──────────┬──────────┬───┐ ┌──────┬──────┬───┐
+//!              │ 64 bytes │ 64 bytes │ … │ │ leaf │ leaf │ … │
+//!              └──────────┴──────────┴───┘ └──────┴──────┴───┘
+//!               a block is a cache line: an item sets about six of its bits
 //! ```
 //!
 //! Items go through in *groups* of 64, so that their cache misses overlap. A write asks a *budget*
 //! before each allocation, and a refused item changes nothing. The budget decides whether a step
 //! happens, never how: the same spec and the same writes give the same bytes everywhere, which is
-//! all that replication relies on. For that reason a filter keeps the rules of its format version
-//! for life.
+//! all that replication relies on. For that reason a filter keeps the rules of its format version,
+//! which only a merge can change.
 //!
 //! # The folders
 //!
@@ -41,7 +44,7 @@
 //! | `base` | Specs, errors, hashing, the budget, storage, the byte reader and writer. |
 //! | `kinds` | The native kinds, each with its encoding, and the chain that they share. |
 //! | `foreign` | Other programs' filters, each with its hash, defaults and encoding. |
-//! | `dense`, `body` | The closed list of kinds, and the step from small to dense. |
+//! | `dense`, `body` | The closed list of kinds, and the steps from one form to the next. |
 //! | this file, `merge`, `report` | `Filter`. |
 //! | `codec` | RDB values and chunks. |
 
@@ -73,6 +76,7 @@ pub use {
     foreign::redisbloom::{REDISBLOOM_BUCKETS, REDISBLOOM_CUCKOO_EXPANSION},
     kinds::bloom::{Dimensions, MAX_TEXTBOOK_BITS},
     kinds::chain::MAX_LAYERS,
+    kinds::cuckoo::DEFAULT_BUCKETS,
     report::{Actual, Estimate, LayerReport},
 };
 
@@ -159,6 +163,18 @@ impl Filter {
     /// Sets whether the filter counts as created on purpose. Says whether that is a change.
     pub fn set_reserved(&mut self, reserved: bool) -> bool {
         std::mem::replace(&mut self.spec.reserved, reserved) != reserved
+    }
+
+    /// A number that its owner keeps with a filter that has layers. It starts at 0, and is not stored.
+    pub fn mark(&self) -> u32 {
+        self.body.dense().map_or(0, |dense| dense.state().mark)
+    }
+
+    /// Sets the [`mark`](Self::mark).
+    pub fn set_mark(&mut self, mark: u32) {
+        if let Body::Dense(dense) = &mut self.body {
+            dense.state_mut().mark = mark;
+        }
     }
 
     /// Moves the filter out, leaving one that is fit only to be dropped.
@@ -257,7 +273,9 @@ impl Filter {
         if self.body.is_at_first_size(&self.spec) && self.items(0) == 0 && self.deletes() == 0 {
             return Ok(false);
         }
+        let mark = self.mark();
         self.body.clear(&self.spec, allowance)?;
+        self.set_mark(mark);
         Ok(true)
     }
 
@@ -274,7 +292,7 @@ impl Filter {
 
     /// Takes the contents of a `union` that included this filter. Says whether that changed it.
     pub fn become_union(&mut self, union: Self) -> bool {
-        let changed = merge::extent(self).is_none_or(|own| merge::extent(&union) != Some(own));
+        let changed = !merge::adds_nothing(self, &union);
         if changed {
             self.body = union.body;
         }
@@ -283,7 +301,9 @@ impl Filter {
 
     /// A copy, if the limits allow one.
     pub fn try_clone(&self, allowance: &dyn Allowance) -> Result<Self> {
-        Ok(Self { spec: self.spec, body: self.body.try_clone(&self.spec, allowance)? })
+        let mut copy = Self { spec: self.spec, body: self.body.try_clone(&self.spec, allowance)? };
+        copy.set_mark(self.mark());
+        Ok(copy)
     }
 
     /// Offers the filter's allocations to `mover`, from `start` on, which is 0 at first.

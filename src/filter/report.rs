@@ -67,7 +67,7 @@ impl Filter {
         self.body.bytes()
     }
 
-    /// The format version, whose rules the filter keeps for life.
+    /// The format version, whose rules the filter follows.
     #[doc(hidden)]
     pub fn version(&self) -> u8 {
         self.body.version() as u8

@@ -7,7 +7,7 @@ use redis_module::raw::{self, RedisModuleKey};
 
 use super::capabilities::{Closing, declare};
 use super::data_types::{self, DataType};
-use super::{Arg, Call, Context, Failure, WriteCall, server};
+use super::{Arg, Call, Context, Failure, WriteCall, origin, server};
 use crate::filter::{Family, Filter};
 
 /// Closes on drop.
@@ -203,7 +203,8 @@ impl<'a> WriteKey<'a> {
         }
     }
 
-    fn store_as(&mut self, data_type: DataType, filter: Filter) {
+    fn store_as(&mut self, data_type: DataType, mut filter: Filter) {
+        filter.set_mark(origin::term());
         let (deadline, value) = (self.deadline(), data_types::into_value(filter));
         // SAFETY: the key is open, and the server takes over the value.
         unsafe { api!(RedisModule_ModuleTypeSetValue)(self.handle.0, data_type.handle(), value) };

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleEvent};
 
 use super::settings::{CF_MAX_EXPANSIONS, MAX_SIZE};
-use super::{Context, Setup, metrics, origin, registered, server};
+use super::{Context, Setup, metrics, origin, server};
 use crate::filter::{Allowance, Demand, Error, Filter, Kind, Result};
 
 /// The limits on a write, by where it comes from. There are none on one that must be obeyed.
@@ -62,7 +62,7 @@ impl Limits<'_> {
         let mut room = maxmemory.saturating_sub(used as u64);
         // A payload can be as large as its filter, and is gone once the filter is there.
         if demand.extra > room && matches!(self, Self::Load(_)) && !self.must_obey() {
-            room = (maxmemory + server::request_bytes()).saturating_sub(used as u64);
+            room = (maxmemory + server::largest_request()).saturating_sub(used as u64);
         }
         if demand.extra > room {
             return Err(Error::OverLimit {
@@ -123,9 +123,5 @@ pub fn follow_configuration(setup: &Setup) -> std::result::Result<(), String> {
     extern "C" fn forget(_: *mut RedisModuleCtx, _: RedisModuleEvent, _: u64, _: *mut c_void) {
         MAXMEMORY.store(UNKNOWN, Relaxed);
     }
-    let event = RedisModuleEvent { id: raw::REDISMODULE_EVENT_CONFIG, dataver: 1 };
-    // SAFETY: the context is that of the load.
-    let status =
-        unsafe { api!(RedisModule_SubscribeToServerEvent)(setup.raw(), event, Some(forget)) };
-    registered(status, "the configuration event")
+    setup.subscribe(raw::REDISMODULE_EVENT_CONFIG, forget)
 }

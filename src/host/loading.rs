@@ -90,6 +90,23 @@ fn chosen_mode(arguments: &[Arg]) -> Result<Mode, String> {
 }
 
 impl Setup {
+    pub(super) fn subscribe(
+        &self,
+        event: u64,
+        hear: extern "C" fn(
+            *mut raw::RedisModuleCtx,
+            raw::RedisModuleEvent,
+            u64,
+            *mut std::ffi::c_void,
+        ),
+    ) -> Result<(), String> {
+        let event = raw::RedisModuleEvent { id: event, dataver: 1 };
+        // SAFETY: the context is that of the load.
+        let status =
+            unsafe { api!(RedisModule_SubscribeToServerEvent)(self.raw(), event, Some(hear)) };
+        super::registered(status, format_args!("server event {}", event.id))
+    }
+
     pub(super) fn raw(&self) -> *mut RedisModuleCtx {
         self.0
     }

@@ -5,7 +5,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleEvent};
 
@@ -61,11 +61,25 @@ fn is_importing(key: &[u8]) -> bool {
     }
 }
 
+static ROLE_CHANGES: AtomicU32 = AtomicU32::new(0);
+
+/// A number that changes whenever this server becomes a primary or a replica.
+pub fn term() -> u32 {
+    ROLE_CHANGES.load(Relaxed)
+}
+
+pub fn follow_role(setup: &Setup) -> Result<(), String> {
+    extern "C" fn note(_: *mut RedisModuleCtx, _: RedisModuleEvent, _: u64, _: *mut c_void) {
+        ROLE_CHANGES.fetch_add(1, Relaxed);
+    }
+    setup.subscribe(raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED, note)
+}
+
 /// The `CLUSTER MIGRATESLOTS` jobs that are bringing slots here.
 static VALKEY_IMPORTS: AtomicU64 = AtomicU64::new(0);
 
 /// On Redis this number is another event's.
-const VALKEY_SLOT_MIGRATION: RedisModuleEvent = RedisModuleEvent { id: 19, dataver: 1 };
+const VALKEY_SLOT_MIGRATION: u64 = 19;
 const IMPORT_STARTED: u64 = 0;
 const IMPORT_ABORTED: u64 = 2;
 const IMPORT_COMPLETED: u64 = 4;
@@ -82,9 +96,7 @@ pub fn follow_slot_imports(setup: &Setup) {
         }
     }
     if server::is_valkey() {
-        // SAFETY: the context is that of the load. A Valkey without the event refuses, and has no imports.
-        unsafe {
-            api!(RedisModule_SubscribeToServerEvent)(setup.raw(), VALKEY_SLOT_MIGRATION, Some(note))
-        };
+        // A Valkey without the event refuses, and has no imports.
+        _ = setup.subscribe(VALKEY_SLOT_MIGRATION, note);
     }
 }

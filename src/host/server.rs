@@ -52,9 +52,9 @@ pub(super) fn info<const N: usize>(section: &CStr, fields: [&CStr; N]) -> [u64; 
     }
 }
 
-/// The memory of the requests that clients have sent and that are not yet done.
+/// The memory of the largest request that a client has sent and that is not yet done.
 /// This takes time for each client.
-pub(super) fn request_bytes() -> u64 {
+pub(super) fn largest_request() -> u64 {
     // SAFETY: the context is ours until it is freed, and "c" takes a C string.
     let clients = unsafe {
         let context = api!(RedisModule_GetThreadSafeContext)(ptr::null_mut());
@@ -65,12 +65,13 @@ pub(super) fn request_bytes() -> u64 {
         clients
     };
     let clients = clients.ok().flatten().unwrap_or_default();
-    String::from_utf8_lossy(&clients)
-        .split_ascii_whitespace()
-        .filter_map(|field| field.split_once('='))
-        .filter(|(name, _)| matches!(*name, "qbuf" | "qbuf-free" | "argv-mem" | "multi-mem"))
-        .filter_map(|(_, bytes)| bytes.parse::<u64>().ok())
-        .sum()
+    let of_client = |line: &str| {
+        let fields = line.split(' ').filter_map(|field| field.split_once('='));
+        let buffers = fields
+            .filter(|(name, _)| matches!(*name, "qbuf" | "qbuf-free" | "argv-mem" | "multi-mem"));
+        buffers.filter_map(|(_, bytes)| bytes.parse::<u64>().ok()).sum()
+    };
+    String::from_utf8_lossy(&clients).lines().map(of_client).max().unwrap_or(0)
 }
 
 /// The string in a reply, or its error.

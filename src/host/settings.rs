@@ -12,8 +12,8 @@ use super::server::is_valkey;
 use super::strings::{free_string, new_string, string_bytes};
 use super::{Arg, ERR, OK, Setup, registered};
 use crate::filter::{
-    Format, LOOSEST_ERROR, MAX_BYTES, MAX_CAPACITY, MAX_EXPANSION, REDISBLOOM_BUCKETS,
-    REDISBLOOM_CUCKOO_EXPANSION,
+    DEFAULT_BUCKETS, Format, LOOSEST_ERROR, MAX_BYTES, MAX_CAPACITY, MAX_EXPANSION,
+    REDISBLOOM_BUCKETS, REDISBLOOM_CUCKOO_EXPANSION,
 };
 
 pub static FORMAT: Setting = Setting::new("bf-format", Type::Format, [0, 0]);
@@ -29,12 +29,15 @@ pub static CF_ERROR_RATE: Setting =
     Setting::new("cf-error-rate", Type::Rate(1e-12), [0.01f64.to_bits(); 2]);
 pub static CF_INITIAL_SIZE: Setting =
     Setting::new("cf-initial-size", Type::Count(4..=MAX_CAPACITY), [1024; 2]);
-pub static CF_BUCKET_SIZE: Setting =
-    Setting::new("cf-bucket-size", Type::Count(1..=255), [4, REDISBLOOM_BUCKETS.size as u64]);
+pub static CF_BUCKET_SIZE: Setting = Setting::new(
+    "cf-bucket-size",
+    Type::Count(1..=255),
+    [DEFAULT_BUCKETS.size as u64, REDISBLOOM_BUCKETS.size as u64],
+);
 pub static CF_MAX_ITERATIONS: Setting = Setting::new(
     "cf-max-iterations",
     Type::Count(1..=65535),
-    [500, REDISBLOOM_BUCKETS.max_iterations as u64],
+    [DEFAULT_BUCKETS.max_iterations as u64, REDISBLOOM_BUCKETS.max_iterations as u64],
 );
 pub static CF_EXPANSION: Setting = Setting::new(
     "cf-expansion-factor",

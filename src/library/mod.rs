@@ -4,6 +4,7 @@
 
 pub mod file;
 mod sharded;
+pub mod text;
 
 use std::fmt;
 use std::time::{Duration, SystemTime};
@@ -11,13 +12,10 @@ use std::time::{Duration, SystemTime};
 use arrayvec::ArrayVec;
 
 use crate::filter::{
-    Adding, Buckets, Error, Filter, Kind, Removal, Repeat, Result, Spec, Unlimited,
+    Adding, DEFAULT_BUCKETS, Error, Filter, Kind, Removal, Repeat, Result, Spec, Unlimited,
 };
 
 pub use sharded::Sharded;
-
-/// The module's default tuning, so that a filter made here is the one that `CF.RESERVE` makes.
-const CUCKOO_BUCKETS: Buckets = Buckets { size: 4, max_iterations: 500 };
 
 /// Items that are held at once, so that they can be borrowed together: a few prefetch groups.
 const BATCH: usize = 256;
@@ -67,7 +65,7 @@ impl Filter {
     /// A cuckoo filter, which can [`delete`](Self::delete) and [`count`](Self::count) in about a
     /// quarter of a counting filter's memory.
     pub fn cuckoo(capacity: u64, error: f64) -> Result<Self> {
-        create(Kind::Cuckoo(CUCKOO_BUCKETS), capacity, error)
+        create(Kind::Cuckoo(DEFAULT_BUCKETS), capacity, error)
     }
 
     /// A Bloom filter that forgets: an item stays for `window` at least, and is gone a quarter later.

@@ -135,3 +135,18 @@ fn what_merged_in_version_1_merges_and_nothing_else_passes_the_promise() {
     }
     assert!(only_new > 300 && (1..100).contains(&tolerated), "{only_new} and {tolerated}");
 }
+
+#[test]
+fn a_union_with_as_many_layers_and_bits_but_other_items_is_a_change() {
+    let part = |at: u64| holding(2, spec(Kind::Bloom, 0.01, 1000, 2), at << 24..(at << 24) + 500);
+    let mut whole = Filter::union(&part(0), &[&part(1), &part(2)], &Unlimited).unwrap();
+    let error = whole.estimate(0).unwrap().error;
+    whole.merge(&part(1)).unwrap();
+    assert_eq!(whole.estimate(0).unwrap().error, error, "a source that it held cost it something");
+    // Some of these have just as many bits as one that it holds.
+    for at in 3..300 {
+        let mut copy = whole.try_clone(&Unlimited).unwrap();
+        assert!(copy.become_union(Filter::union(&whole, &[&part(at)], &Unlimited).unwrap()));
+        copy.assert_has(at << 24..(at << 24) + 500);
+    }
+}

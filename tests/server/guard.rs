@@ -155,6 +155,28 @@ fn a_former_primary_does_not_vouch_for_a_filter_of_redisblooms_type() {
     successor.await_replica(&mut client);
     assert_eq!(successor.info::<u64>("sync_partial_ok"), 1);
     assert_eq!(verdict(&mut client, "k b"), "unguarded");
+    client.run("REPLICAOF NO ONE");
+    client.run("COPY k copy");
+    client.run("BF.RESERVE later 0.01 10 FORMAT REDISBLOOM");
+    let verdicts = ["k b", "copy b", "later b"].map(|asked| verdict(&mut client, asked));
+    assert_eq!(verdicts, ["unguarded", "unguarded", "absent"]);
+}
+
+#[test]
+fn a_backup_can_lose_its_trust_before_its_last_chunk() {
+    let mut server = Server::with(&format!("{AOF}\naof-use-rdb-preamble no"));
+    let mut client = server.client();
+    client.run("BF.RESERVE k 0.01 2000000");
+    client.add_records("k", 0..5000);
+    let chunks = client.scan_dump("BF", "k");
+    client.load_chunks("BF", "copy", &chunks[..2]);
+    client.refuses("BF.TRUST copy YES", "still loading");
+    client.run("BF.TRUST copy NO");
+    client.rewrite_aof();
+    let mut client = server.restart();
+    client.load_chunks("BF", "copy", &chunks[2..]);
+    assert_eq!(client.count_records("copy", 0..5000), 5000);
+    assert_eq!(verdict(&mut client, "copy never"), "unguarded");
 }
 
 #[test]

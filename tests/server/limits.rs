@@ -313,3 +313,23 @@ fn large_things_are_freed_off_the_main_thread_and_come_back() {
     wait_until("the memory is back", || client.info::<u64>("bf_bytes") < kept + 100_000);
     assert_eq!(client.info::<u64>("bf_background_frees"), 2);
 }
+
+#[test]
+fn chunks_ask_for_the_pages_that_their_header_left_to_them() {
+    let (source, server) = (Server::start(), Server::with("maxmemory 50mb"));
+    let (mut source, mut client) = (source.client(), server.client());
+    source.run("BF.RESERVE k 0.01 22000000");
+    source.add_records("k", 0..2000);
+    let chunks = source.scan_dump("BF", "k");
+    client.load_chunks("BF", "second", &chunks[..1]);
+    client.load_chunks("BF", "first", &chunks);
+    client.refuses_with(
+        "BF.LOADCHUNK second",
+        chunks.last().unwrap(),
+        "the room left under maxmemory",
+    );
+    client.run("DEBUG RELOAD");
+    client.run("DEL first");
+    client.load_chunks("BF", "second", &chunks[1..]);
+    assert_eq!(client.count_records("second", 0..2000), 2000);
+}

@@ -79,6 +79,8 @@ fn bad_data_is_refused_whole() {
         ("LINES", b"\x1f\x8b\x08\0\n\x9a\n", "gzip file"),
         ("LINES TRIM", b"\x28\xb5\x2f\xfd\n\x9a", "zstd file"),
         ("LINES", b"PK\x03\x04\n\x9a", "zip file"),
+        ("LINES", b"\xfd7zXZ\0\n\x9a", "xz file"),
+        ("LINES", b"BZh11AY&SY\n\x9a", "bzip2 file"),
         ("WIDTH 1 TRIM", b"a", "TRIM needs LINES"),
         ("LINES TRIM", &vec![b'\r'; 20_000_001], "at most 20000000"),
         ("LINES WIDTH 1", b"a", "either LINES or WIDTH"),
@@ -119,6 +121,7 @@ fn trim_gives_a_typed_list_the_filter_of_a_clean_one() {
     for typed in [
         "a.example \rb example\r  \rc.example",
         "\u{feff} a.example\t\r\n\r\n\tb example\n c.example \r",
+        "a.example\u{200b}\n\u{feff}b example\x0b\nc.example\n",
         "a.example\u{a0}\n\u{3000}b example\n\u{a0}\nc.example\x0b",
     ] {
         client.run("DEL k");

@@ -70,6 +70,9 @@ fn beside_another_module_it_uses_the_second_names() {
     let (tool, members) = (Tool::on(&server), items("member", 0..3000));
     server.client().run("BF.ADD theirs a");
     tool.refuses("load theirs --as lines", "a\n", "theirs is RedisBloom's");
+    tool.ok("load file:ours --as lines", "a\n");
+    tool.refuses("copy file:ours theirs --replace", "", "theirs is RedisBloom's");
+    assert_eq!(server.client().get::<String>("TYPE theirs"), "MBbloom--");
     tool.ok("load theirs --as lines --force", "a\n");
     tool.ok("load list --as lines --shards 2", lines(&members));
     tool.ok("copy list other", "");

@@ -5,6 +5,8 @@ use std::os::unix::ffi::OsStrExt;
 
 use anyhow::{Result, bail, ensure};
 use indicatif::HumanBytes;
+use ironbloom::Filter;
+use ironbloom::filter::Format;
 
 use crate::java;
 use crate::store::{Place, Store};
@@ -63,7 +65,8 @@ impl Copy {
         let mut target = open(&self.target, to_url, self.to.is_some())?;
         let exists = target.exists()?;
         ensure!(self.replace || !exists, "{} exists; give --replace to replace it", self.target);
-        let shards = match (self.from, &mut source) {
+        let is_redisblooms = target.is_redisblooms()?;
+        let mut shards = match (self.from, &mut source) {
             (None, source) => source.read()?,
             (Some(Import::Guava), Store::File(path)) => vec![java::read_guava(path)?].into(),
             (Some(Import::Redisson), Store::Key(server, name)) => {
@@ -71,6 +74,17 @@ impl Copy {
             }
             _ => bail!("Redisson's filters are keys on a server, not files"),
         };
+        let (count, name) = (shards.count, &self.target);
+        let fits =
+            move |filter: &Filter| count == 1 && filter.spec().kind.format() == Format::RedisBloom;
+        shards.each = Box::new(shards.each.map(move |shard| {
+            ensure!(
+                !is_redisblooms || shard.as_ref().map_or(true, fits),
+                "{name} is RedisBloom's, whose BF.EXISTS would call every item of an ironbloom \
+                 filter absent. Use another name"
+            );
+            shard
+        }));
         let stats = match (self.to, &mut target) {
             (Some(Export::Guava), Store::File(path)) => {
                 java::write_guava(path, shards, self.replace)?

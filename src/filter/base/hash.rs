@@ -23,7 +23,17 @@ impl Hash {
     /// XXH3-64, at half the cost of [`Hash::long`].
     #[inline(always)]
     pub fn short(item: &[u8], seed: u64) -> Self {
-        Self { low: xxh3_64_with_seed(item, seed), high: 0 }
+        // With the longer cases out of line, the loops over items can take this in.
+        #[inline(never)]
+        fn of_any_length(item: &[u8], seed: u64) -> u64 {
+            xxh3_64_with_seed(item, seed)
+        }
+        let low = if item.len() <= 16 {
+            xxh3_64_with_seed(item, seed)
+        } else {
+            of_any_length(item, seed)
+        };
+        Self { low, high: 0 }
     }
 
     /// 112 bits of XXH3-128.

@@ -19,7 +19,7 @@ pub const GENERATIONS_PER_WINDOW: u64 = 4;
 /// The generations that can hold live items at one time.
 pub const LIVE_GENERATIONS: u64 = GENERATIONS_PER_WINDOW + 1;
 
-/// The rules by which a filter hashes, sizes, grows and evicts. It keeps them for life: a
+/// The rules by which a filter hashes, sizes, grows and evicts. No add changes them: a
 /// primary does not send an add that was a false positive, so a replica that had grown by
 /// other rules would call that item absent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -168,7 +168,9 @@ pub fn load(filter: &mut Filter, cursor: u64, data: &[u8], budget: &dyn Allowanc
                 Err(_) => (unseal(data, live::place(cursor))?, true),
             };
             // RedisBloom's header has no history to check a stamp against.
-            if is_live && spec.kind.counts() || is_native && parts.stamp != stamp(spec, dense) {
+            // Trust may end while chunks are on their way.
+            let is_ours = |reserved| parts.stamp == stamp(&Spec { reserved, ..*spec }, dense);
+            if is_live && spec.kind.counts() || is_native && !is_ours(true) && !is_ours(false) {
                 return Err(FOREIGN);
             }
             let piece = stream.chunk_at((parts.number - 1) * CHUNK_BYTES)?;

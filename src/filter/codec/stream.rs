@@ -180,6 +180,13 @@ impl Dense {
             Content::Part(..) => bytes.len() as u64,
         });
         validate(lengths.sum::<u64>() == bytes.len() as u64, "the chunk has the wrong length")?;
+        let lacking = piece.contents.iter().map(|(index, content)| match content {
+            Content::Bytes(span) => self.layer(*index).pages.lacking(span.end),
+            Content::Part(..) => 0,
+        });
+        if let extra @ 1.. = lacking.sum() {
+            Demand { extra, total: self.bytes() }.submit(budget)?;
+        }
         for (index, content) in &piece.contents {
             match content {
                 Content::Bytes(span) => {

@@ -73,7 +73,8 @@ impl Problem {
                 "Unless the items are still to come, rebuild it with a smaller capacity."
             }
             Self::StrayShard => {
-                "No filter lists it, as after a DEL of the filter's name. UNLINK it."
+                "Its filter's name no longer lists it. If that name was deleted, UNLINK it; if it was \
+                 renamed, the shard is still in use."
             }
             Self::Untrusted => {
                 "BF.GUARD will not answer \"absent\" from it. If it is a guard, rebuild it, or run \

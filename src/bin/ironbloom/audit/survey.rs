@@ -165,8 +165,10 @@ impl Walk<'_> {
                 self.note(Problem::MissingShard, &name, detail);
             }
             for key in seen.difference(&listed.into_iter().collect()) {
-                // One that expires is a part of an upload.
-                if self.server.ask::<i64>(command("TTL", key), key)? == -1 {
+                // One that expires is a part of an upload, which may have been swapped in meanwhile.
+                if self.server.ask::<i64>(command("TTL", key), key)? == -1
+                    && !self.server.shards_of(&name)?.unwrap_or_default().contains(key)
+                {
                     self.note(
                         Problem::StrayShard,
                         key,

@@ -3,9 +3,10 @@
 use std::str::FromStr;
 
 use anyhow::{Result, bail, ensure};
+use ironbloom::library::text::trimmed;
 
 use super::table::Row;
-use super::text::{Ends, trimmed};
+use super::text::Ends;
 use crate::terminal::{counted, excerpt};
 
 /// The rows in which a header or a delimiter must show.

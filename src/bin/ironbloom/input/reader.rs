@@ -1,13 +1,14 @@
 //! One file's lines, each turned into items or skipped for a reason.
 
 use anyhow::{Context, Result, bail, ensure};
+use ironbloom::library::text::trimmed;
 
 use super::batch::{Batch, Items, Line};
 use super::domains::Domains;
 use super::layout::Layout;
 use super::table::Table;
 use super::tally::{Skip, Tally};
-use super::text::{Ends, Extent, Text, trimmed};
+use super::text::{Ends, Extent, Text};
 use super::{Form, Input};
 
 pub struct Reader<'a> {

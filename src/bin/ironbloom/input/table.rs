@@ -2,10 +2,11 @@
 
 use anyhow::{Result, bail, ensure};
 use csv_core::{ReadRecordResult, ReaderBuilder, Terminator};
+use ironbloom::library::text::trimmed;
 
 use super::layout::Layout;
 use super::tally::Skip;
-use super::text::{Ends, Extent, trimmed};
+use super::text::{Ends, Extent};
 use crate::terminal::excerpt;
 
 /// Past this, an open quote is a mistake and not a long cell.

@@ -121,15 +121,3 @@ impl Ends {
         }
     }
 }
-
-/// Without white space, including the invisible kinds that pasting and joining files leave.
-#[inline]
-pub fn trimmed(text: &[u8]) -> &[u8] {
-    let is_invisible = |c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}');
-    match text.trim_ascii() {
-        text @ ([0x80..=0xff, ..] | [.., 0x80..=0xff]) => {
-            str::from_utf8(text).map_or(text, |text| text.trim_matches(is_invisible).as_bytes())
-        }
-        text => text,
-    }
-}

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail};
 use ironbloom::Filter;
-use ironbloom::filter::{Buckets, Chunk, Family, Kind, LOOSEST_ERROR, Spec, Unlimited};
+use ironbloom::filter::{Buckets, Chunk, Family, Format, Kind, LOOSEST_ERROR, Spec, Unlimited};
 use redis::Value;
 
 use super::{Commands, Level, Request, Server, parsed, refusal};
@@ -70,8 +70,8 @@ impl Scan<'_> {
             progress.inc(next.data.len() as u64);
             cursor = next.cursor;
         }
-        let is_sound =
-            self.commands.level > Level::Foreign || self.is_unspoilt(&header, &filter)?;
+        let is_stamped = self.is_live || filter.spec().kind.format() == Format::Native;
+        let is_sound = is_stamped || self.is_unspoilt(&header, &filter)?;
         Ok(is_sound.then_some(filter))
     }
 
@@ -93,7 +93,7 @@ impl Scan<'_> {
         Ok(Some(Filter::new(spec, &Unlimited)?))
     }
 
-    /// RedisBloom notices no change during a scan, but its header counts them. Adds only set a Bloom
+    /// A cursor of RedisBloom's format cannot tell of a change, but its header counts them. Adds only set a Bloom
     /// filter's bits, whereas they move a cuckoo filter's items past the scan.
     fn is_unspoilt(&mut self, header: &Chunk, copy: &Filter) -> Result<bool> {
         let Some(again) = chunk(self.reply(0)?)? else { return Ok(false) };

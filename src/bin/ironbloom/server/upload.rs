@@ -4,10 +4,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use ironbloom::Filter;
+use ironbloom::filter::Format;
 use redis::{Cmd, Value};
 
 use super::slots::{hash_tag, temporary_beside};
-use super::{Found, Key, Request, Server, command, parsed, shards};
+use super::{Commands, Found, Key, Level, Request, Server, command, parsed, shards};
 use crate::interrupt;
 use crate::terminal::{self, shown};
 
@@ -66,7 +67,15 @@ impl<'a> Upload<'a> {
 
     /// Sends the next shard. Each chunk comes with the lease, so no key is ever without one.
     pub fn send(&mut self, filter: &Filter) -> Result<()> {
-        let commands = self.server.module.for_loading(filter)?;
+        let kind = filter.spec().kind;
+        let commands = match self.server.redisblooms_commands(self.name)? {
+            // The key stays the module's that its readers call.
+            Some(mut theirs) if kind.format() == Format::RedisBloom => {
+                theirs.family = kind.family();
+                theirs
+            }
+            _ => self.server.module.for_loading(filter)?,
+        };
         let key = self.keys[self.begun].clone();
         self.begun += 1;
         let progress = terminal::progress("uploading", Some(filter.bytes()));
@@ -130,6 +139,14 @@ impl<'a> Upload<'a> {
         let old_shards = parsed(old.clone()).ok().and_then(shards::read_list);
         unlink(self.server, &old_shards.unwrap_or_default())
             .context("the new filter is in place, but the old shards remain")
+    }
+}
+
+impl Server {
+    /// The commands for the key, if it holds a filter of RedisBloom itself.
+    pub fn redisblooms_commands(&mut self, name: &[u8]) -> Result<Option<Commands>> {
+        let Found::Filter(commands) = self.find(name)? else { return Ok(None) };
+        Ok(Some(commands).filter(|commands| commands.level == Level::Foreign))
     }
 }
 

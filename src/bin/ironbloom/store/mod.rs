@@ -49,9 +49,12 @@ impl Place {
                 Store::File(path.clone())
             }
             Self::Key(name) => {
-                let schemes: [&[u8]; 5] =
-                    [b"redis://", b"rediss://", b"valkey://", b"valkeys://", b"unix://"];
-                let is_url = schemes.iter().any(|scheme| name.starts_with(scheme));
+                // With `s` or `+unix` after them too. A key is printed, and a URL may have a password.
+                let is_url = name.windows(3).position(|marks| marks == b"://").is_some_and(|end| {
+                    ["redis", "valkey", "unix"]
+                        .iter()
+                        .any(|scheme| name[..end].starts_with(scheme.as_bytes()))
+                });
                 ensure!(!is_url, "a FILTER is a key or file:PATH; a server's URL goes after --url");
                 // As from a shell variable that was not set.
                 ensure!(!name.is_empty(), "the filter's name is empty");
@@ -96,6 +99,12 @@ impl Store {
             Self::File(path) => path.try_exists().with_context(|| path.display().to_string()),
             Self::Key(server, name) => Ok(!matches!(server.find(name)?, Found::Nothing)),
         }
+    }
+
+    /// Whether it is a key of RedisBloom's own, which calls every item of another type's key absent.
+    pub fn is_redisblooms(&mut self) -> Result<bool> {
+        let Self::Key(server, name) = self else { return Ok(false) };
+        Ok(server.redisblooms_commands(name)?.is_some())
     }
 
     /// The newest format that it can take.

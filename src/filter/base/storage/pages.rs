@@ -82,6 +82,13 @@ impl Pages {
         Ok(())
     }
 
+    /// The memory that loading up to `end` takes.
+    pub fn lacking(&self, end: u64) -> u64 {
+        end.next_multiple_of(self.page_bytes)
+            .min(self.len)
+            .saturating_sub(self.pages.len() as u64 * self.page_bytes)
+    }
+
     /// Writes bytes that lie within the storage, whether or not they have their memory yet.
     pub fn load(&mut self, offset: u64, bytes: &[u8]) -> Result<()> {
         self.allocate_up_to(offset + bytes.len() as u64).map(|()| self.write(offset, bytes))

@@ -5,6 +5,8 @@
 //! the promise and fall polynomially. Halving each time would cost 28 bits an
 //! item at the fourteenth layer, not 22, and run out after 1,067 layers.
 
+use crate::filter::base::wire::capped_tally;
+
 /// The most layers or tables that a filter can have.
 pub const MAX_LAYERS: usize = 16384;
 
@@ -27,7 +29,8 @@ impl Plan {
     /// The plan of layer `index`, which follows this one and is `factor` times as large.
     pub fn next(&self, index: usize, factor: u16) -> Self {
         let error = self.spare / (index + 3) as f64;
-        let capacity = self.capacity.saturating_mul(factor.into());
+        // No real layer is near the cap, but what follows a forged one must load again.
+        let capacity = capped_tally(self.capacity.saturating_mul(factor.into()));
         Self { capacity, error, spare: self.spare - error }
     }
 }

@@ -28,6 +28,9 @@ use crate::filter::base::hash::Hash;
 use crate::filter::base::spec::{Buckets, Spec, Version};
 use crate::filter::base::wire::Reader;
 
+/// Four slots reach a load of 93% with short walks, and the limit on a walk is Fan et al.'s.
+pub const DEFAULT_BUCKETS: Buckets = Buckets { size: 4, max_iterations: 500 };
+
 pub fn planned(spec: &Spec, version: Version, buckets: Buckets) -> Result<Chain<Table>> {
     Ok(Chain::of(version, vec![Table::first(spec, version, buckets)?]))
 }

@@ -103,7 +103,7 @@ impl Cut {
 }
 
 impl Overflow {
-    /// Parts of from a quarter of a megabyte to about one and a half.
+    /// Parts of from a quarter of a megabyte to about one and a half, unless the items were chosen to share one.
     pub fn cut(&self) -> Cut {
         let (nodes, codec) = (self.directory.len(), self.tuning.codec);
         let least_nodes = (1 << 14) / u64::from(codec.width.next_power_of_two().max(16));

@@ -70,6 +70,9 @@ const LIFETIME_RATE: f64 = 28.0;
 /// 0.7 bits an item above that, and moves half the bytes in an add.
 pub const LEAST_MEAN_LOAD: u16 = 160;
 
+/// Allows for a table's records, and for a few leaves that need not be average.
+const YOUNG_TABLE_BYTES: u64 = 4096;
+
 /// What a table is built with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tuning {
@@ -104,11 +107,18 @@ impl Tuning {
         f64::from(self.codec.width) + 1.0 + (128.0 + 256.0 + 64.0) / f64::from(self.mean_load)
     }
 
-    /// The items that are sure to fit in `bytes` more. Size classes add 9% to a leaf on average,
-    /// and this allows 15%. A young table's few leaves and its records need not be average.
+    /// Size classes add 9% to a leaf on average, and this allows 15%. A node takes 16 bytes, rounded up.
+    fn most_bytes_an_item(self) -> f64 {
+        1.15 * self.bits_an_item() / 8.0 + 20.0 / f64::from(self.mean_load)
+    }
+
+    /// The memory that a table of `items` stays within.
+    pub fn most_bytes(self, items: u64) -> u64 {
+        ((items as f64 * self.most_bytes_an_item()) as u64).saturating_add(YOUNG_TABLE_BYTES)
+    }
+
+    /// The items that are sure to fit in `bytes` more.
     pub fn items_within(self, bytes: u64) -> u64 {
-        const YOUNG_TABLE_BYTES: u64 = 4096;
-        let each = 1.15 * self.bits_an_item() / 8.0 + 20.0 / f64::from(self.mean_load);
-        (bytes.saturating_sub(YOUNG_TABLE_BYTES) as f64 / each) as u64
+        (bytes.saturating_sub(YOUNG_TABLE_BYTES) as f64 / self.most_bytes_an_item()) as u64
     }
 }

@@ -102,15 +102,12 @@ impl<'a> Union<'a> {
         self.tables.iter().map(|table| table.tuning.codec.width).max().unwrap_or(0)
     }
 
-    /// The table with no nodes yet. It is as deep as every source, for the same reason.
-    pub fn planned(&self, tuning: Tuning) -> Overflow {
+    /// The table is as deep as every source, for the same reason.
+    pub fn build(&self, tuning: Tuning) -> Overflow {
         let entries = self.tables.iter().map(|table| table.entries).sum();
         let needed = self.items.min(entries).div_ceil(tuning.mean_load.into()).max(1);
         let nodes = self.tables.iter().map(|table| table.directory.len()).fold(needed, u64::max);
-        Overflow::planned(tuning, nodes, self.items)
-    }
-
-    pub fn fill(&self, table: &mut Overflow) {
+        let mut table = Overflow::planned(tuning, nodes, self.items);
         let (mut prefixes, mut within) = (merged(self.tables).peekable(), Vec::<u128>::new());
         for number in Directory::numbers(table.directory.len()) {
             let place = Place::of(number);
@@ -120,6 +117,7 @@ impl<'a> Union<'a> {
             let node = build(&within, place, table.tuning.codec, &mut table.mass);
             table.put(number, node);
         }
+        table
     }
 }
 

@@ -134,37 +134,42 @@ fn unite_with_overflow(
     };
     let limit = chains.iter().map(own_error).fold(spec.error, f64::max);
 
+    // Layers that an earlier merge kept apart do not line up with anyone's.
+    let has_layers_apart =
+        chains.iter().any(|it| it.layers.len() > 1 && it.newest().overflow.is_some());
     let mut union = match layer_by_layer(Version::V2, chains, budget)? {
         Some(joined) if tables.is_empty() && is_within_capacity(&joined) => return Ok(joined),
-        Some(joined) if error(&joined) <= limit => joined,
+        Some(joined) if error(&joined) <= limit && !has_layers_apart => joined,
         joined => {
             let joined_error = joined.as_ref().map_or(f64::INFINITY, error);
             let is_tolerated = joined.is_some_and(|joined| {
-                let error =
-                    error_of_bits(&joined.layers) + error_as_layers(spec, tables, &overflow);
-                error.max(joined_error) <= TOLERANCE * spec.error
+                let as_layers =
+                    || error_of_bits(&joined.layers) + error_as_layers(spec, tables, &overflow);
+                joined_error <= limit || joined_error.max(as_layers()) <= TOLERANCE * spec.error
             });
-            let apart = kept_apart(spec, chains, limit, budget)?;
-            if error(&apart) <= limit {
-                apart
-            } else if is_tolerated {
-                drop(apart);
-                layer_by_layer(Version::V2, chains, budget)?.ok_or(GREW_APART)?
-            } else {
-                return Err(Error::Overfull(error(&apart).min(joined_error)));
+            let apart = match kept_apart(spec, chains, limit, budget) {
+                Ok(apart) if error(&apart) <= limit.min(joined_error) => Ok(apart),
+                Ok(apart) => Err(error(&apart)),
+                Err(Error::Overfull(so_far)) => Err(so_far),
+                Err(refusal) => return Err(refusal),
+            };
+            match apart {
+                Ok(apart) => apart,
+                Err(_) if is_tolerated => {
+                    layer_by_layer(Version::V2, chains, budget)?.ok_or(GREW_APART)?
+                }
+                Err(apart_error) => return Err(Error::Overfull(apart_error.min(joined_error))),
             }
         }
     };
 
     let spares = [spec.error - error(&union), LEAST_SPARE * spec.error];
     let tuning = spares.into_iter().find_map(|spare| Tuning::within(spare, overflow.least_width()));
-    let mut table = overflow.planned(tuning.unwrap_or_else(Tuning::widest));
-    let ask = |table: &Overflow, extra| {
-        Demand { extra, total: union.footprint() + table.footprint() + extra }.submit(budget)
-    };
-    ask(&table, table.bytes_to_come())?;
-    overflow.fill(&mut table);
-    ask(&table, 0)?;
+    let tuning = tuning.unwrap_or_else(Tuning::widest);
+    Demand::on_top_of(union.footprint(), tuning.most_bytes(overflow.items)).submit(budget)?;
+    let table = overflow.build(tuning);
+    // Chosen items can make a table of any shape.
+    Demand::on_top_of(union.footprint() + table.footprint(), 0).submit(budget)?;
     let newest = union.newest_mut();
     newest.count_in(table.items, 0);
     newest.overflow = Some(Box::new(table));
@@ -190,7 +195,7 @@ fn error_as_layers(spec: &Spec, tables: &[&Overflow], union: &Union) -> f64 {
 }
 
 /// Every layer on its own, but for those that are no worse joined. Two full layers have twice
-/// the rate of one, where ORed they would have twenty times. It stops once it is far over the `limit`.
+/// the rate of one, where ORed they would have twenty times. It refuses once it is far over the `limit`.
 fn kept_apart(
     spec: &Spec,
     chains: &[&Chain<Blocks>],
@@ -215,7 +220,7 @@ fn kept_apart(
         take_in(&mut union.layers[index], &[source]);
         total += cost;
         if total > 2.0 * limit {
-            break;
+            return Err(Error::Overfull(total));
         }
     }
     Ok(union)

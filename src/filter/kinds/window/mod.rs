@@ -19,7 +19,7 @@ use crate::filter::base::group::{Added, GROUP, Mask, first};
 use crate::filter::base::hash::{Hash, ROOT_3};
 use crate::filter::base::spec::{LIVE_GENERATIONS, Spec, Version};
 use crate::filter::base::storage::Pages;
-use crate::filter::base::wire::{Reader, Writer};
+use crate::filter::base::wire::{Reader, Writer, capped_tally};
 
 pub fn planned(spec: &Spec, version: Version, generation: u64) -> Result<Chain<Generation>> {
     let plan = match version {
@@ -127,7 +127,7 @@ impl Chain<Generation> {
     /// The items taken in the generation that began `age` generations before `generation`.
     fn load_of(&self, generation: u64, age: u64) -> u64 {
         let layers = self.layers.iter().filter(|layer| layer.shape.number + age == generation);
-        layers.map(|layer| layer.load).fold(0, u64::saturating_add)
+        capped_tally(layers.map(|layer| layer.load).fold(0, u64::saturating_add))
     }
 }
 
