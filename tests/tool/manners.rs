@@ -88,6 +88,7 @@ fn a_password_in_the_url_works_and_is_never_echoed() {
         format!("info list --url {wrong}"),
         format!("info list --url {unescaped}"),
         format!("copy list {right}"),
+        format!("copy list redis+unix://{}?pass=s3cret", tool.path("socket").display()),
         format!("check list {right}"),
         format!("audit {right}"),
         format!("audit --uri={right}"),
