@@ -32,11 +32,15 @@ fn hits(filter: &Filter, items: &[[u8; 8]], generation: u64) -> u64 {
         .positives()
 }
 
+fn soak(refresh: bool, flow: impl Fn(u64) -> std::ops::Range<u64>) -> Vec<f64> {
+    soak_at(CAPACITY, refresh, flow)
+}
+
 /// Runs 16 generations, checking each against the record. Gives the memory after each,
 /// over that of a plain filter of the same capacity.
-fn soak(refresh: bool, flow: impl Fn(u64) -> std::ops::Range<u64>) -> Vec<f64> {
-    let plain = Filter::reserved_bytes(spec(Kind::Bloom, 0.01, CAPACITY, 2)).unwrap() as f64;
-    let (mut filter, mut added_in) = (create(2, window(refresh, CAPACITY, 2)), HashMap::new());
+fn soak_at(capacity: u64, refresh: bool, flow: impl Fn(u64) -> std::ops::Range<u64>) -> Vec<f64> {
+    let plain = Filter::reserved_bytes(spec(Kind::Bloom, 0.01, capacity, 2)).unwrap() as f64;
+    let (mut filter, mut added_in) = (create(2, window(refresh, capacity, 2)), HashMap::new());
     let absent = items(NEVER_ADDED..NEVER_ADDED + 200_000);
     let step = |generation: u64| {
         for (number, is_new) in
@@ -99,6 +103,15 @@ fn a_refreshed_hot_set_settles_at_five_copies() {
     let sizes = soak(true, |_| 0..CAPACITY);
     assert_at_most(&sizes, 9.0);
     assert_at_most(&sizes[10..], 6.6);
+}
+
+#[test]
+fn the_capacities_that_round_worst_stay_within_the_manual_s_peaks() {
+    assert_at_most(&soak_at(17_410, false, |generation| fresh(generation, 17_410 / 4)), 2.1);
+    let batches = |generation| fresh(generation, if generation % 4 == 0 { 10_000 } else { 10 });
+    assert_at_most(&soak_at(10_000, false, batches), 4.6);
+    assert_at_most(&soak_at(91_879, true, |_| 0..91_879)[10..], 7.5);
+    assert_at_most(&soak_at(93_717, true, |_| 0..93_717), 9.7);
 }
 
 #[test]
