@@ -41,7 +41,7 @@ fn another_layer_is_refused_and_the_filter_stays_usable() {
         let new = [COUNTING, CUCKOO, REDIS_BLOOM, REDIS_CUCKOO].map(|kind| (kind, false));
         for (kind, is_version_1) in old.into_iter().chain(new) {
             let (key, all) = (kind.name, items("item", 0..3000));
-            client.run("FLUSHALL");
+            client.run("FLUSHALL SYNC");
             client.run(&kind.reserve_with(key, 1500, "EXPANSION 32768"));
             if is_version_1 {
                 kind.turn_into_version_1(&mut client, key);
@@ -294,7 +294,7 @@ fn a_layer_that_the_system_cannot_supply_leaves_the_address_space_free() {
         let add = format!("{}.PADD k WIDTH 8", kind.family);
         client.refuses_with(&add, records(0..2 * capacity), "out of memory");
         assert!(server.memory("VmSize") < before + (1 << 30), "{kind:?}");
-        client.run("FLUSHALL");
+        client.run("FLUSHALL SYNC");
     }
 }
 
@@ -330,6 +330,8 @@ fn chunks_ask_for_the_pages_that_their_header_left_to_them() {
     );
     client.run("DEBUG RELOAD");
     client.run("DEL first");
+    // Valkey frees it on another thread.
+    wait_until("its room is back", || client.info::<u64>("lazyfree_pending_objects") == 0);
     client.load_chunks("BF", "second", &chunks[1..]);
     assert_eq!(client.count_records("second", 0..2000), 2000);
 }
