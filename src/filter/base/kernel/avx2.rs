@@ -2,18 +2,30 @@
 
 use std::arch::x86_64::*;
 
-use super::{Block, Job, Kernel, SharedBlock};
+use super::{Block, Job, Kernel, Portable, SharedBlock};
 
 /// Exists only on a CPU with AVX2, BMI, LZCNT and POPCNT.
 #[derive(Clone, Copy)]
-pub struct Avx2(());
-
-/// For each of seven cells, which of the block's sixteen words it is in, and its bit there or none.
-#[derive(Clone, Copy)]
-pub struct Cells {
-    pub words: [i32; 8],
-    pub bits: [i32; 8],
+pub struct Avx2 {
+    /// PDEP takes hundreds of cycles on AMD's processors before Zen 3, and none of those has VAES.
+    has_quick_deposit: bool,
 }
+
+/// For each of seven cells, where in [`ONE_BIT`] the block that has only that bit starts.
+#[derive(Clone, Copy)]
+pub struct Cells([u32; 8]);
+
+/// Byte `64·b + 63` has only bit `b`, so the 64 bytes from `64·b + 63 − n` on have only bit `b` of
+/// byte `n`. Those from [`NO_BIT`] on have none.
+static ONE_BIT: [u8; NO_BIT + 64] = {
+    let (mut bytes, mut bit) = ([0; NO_BIT + 64], 0);
+    while bit < 8 {
+        bytes[64 * bit + 63] = 1 << bit;
+        bit += 1;
+    }
+    bytes
+};
+const NO_BIT: usize = 512;
 
 impl Avx2 {
     pub fn detect() -> Option<Self> {
@@ -22,7 +34,7 @@ impl Avx2 {
             && is_x86_feature_detected!("bmi2")
             && is_x86_feature_detected!("lzcnt")
             && is_x86_feature_detected!("popcnt");
-        available.then_some(Self(()))
+        available.then_some(Self { has_quick_deposit: is_x86_feature_detected!("vaes") })
     }
 
     #[inline(always)]
@@ -37,7 +49,7 @@ impl Avx2 {
 
     /// Cell `i` at the low end of word `i`.
     #[inline(always)]
-    fn spread(self, cells: u64) -> __m256i {
+    pub(super) fn spread(self, cells: u64) -> __m256i {
         // SAFETY: `self` proves AVX2.
         unsafe {
             // Cell `i` starts at bit 9·i, which is bit `i` of byte `i`.
@@ -62,7 +74,6 @@ impl Avx2 {
     }
 }
 
-// `select` stays portable, because PDEP takes hundreds of cycles on AMD's processors before 2020.
 impl Kernel for Avx2 {
     type Tally = __m256i;
     type Cells = Cells;
@@ -105,39 +116,36 @@ impl Kernel for Avx2 {
                 _mm256_set1_epi32(count.into()),
                 _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7),
             );
-            let words = _mm256_and_si256(_mm256_srli_epi32::<5>(cells), _mm256_set1_epi32(15));
-            let bits = _mm256_sllv_epi32(
-                _mm256_srli_epi32::<31>(is_used),
-                _mm256_and_si256(cells, _mm256_set1_epi32(31)),
+            let row = _mm256_and_si256(_mm256_slli_epi32::<6>(cells), _mm256_set1_epi32(7 << 6));
+            let column = _mm256_andnot_si256(_mm256_srli_epi32::<3>(cells), _mm256_set1_epi32(63));
+            let starts = _mm256_blendv_epi8(
+                _mm256_set1_epi32(NO_BIT as i32),
+                _mm256_or_si256(row, column),
+                is_used,
             );
-            let [words, bits] = std::mem::transmute::<[__m256i; 2], [[i32; 8]; 2]>([words, bits]);
-            Cells { words, bits }
+            Cells(std::mem::transmute::<__m256i, [u32; 8]>(starts))
         }
     }
 
     #[inline(always)]
     fn set(self, block: &SharedBlock, cells: &Cells, tally: &mut __m256i) -> bool {
         let halves = block.as_ptr().cast::<__m256i>().cast_mut();
-        // SAFETY: `self` proves AVX2. The two unaligned halves cover `block` exactly, and cells may be written through a shared reference.
+        // SAFETY: `self` proves AVX2, and `prepare` gives no start past `NO_BIT`. The two unaligned
+        // halves cover `block` exactly, and cells may be written through a shared reference.
         unsafe {
-            let places = [
-                _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7),
-                _mm256_setr_epi32(8, 9, 10, 11, 12, 13, 14, 15),
-            ];
             let mut wanted = [_mm256_setzero_si256(); 2];
-            for cell in 0..7 {
-                let (word, bit) =
-                    (_mm256_set1_epi32(cells.words[cell]), _mm256_set1_epi32(cells.bits[cell]));
+            for &start in &cells.0[..7] {
+                let bit = ONE_BIT.as_ptr().add(start as usize).cast::<__m256i>();
                 for half in 0..2 {
-                    let here = _mm256_and_si256(_mm256_cmpeq_epi32(word, places[half]), bit);
-                    wanted[half] = _mm256_or_si256(wanted[half], here);
+                    wanted[half] = _mm256_or_si256(wanted[half], _mm256_loadu_si256(bit.add(half)));
                 }
             }
             let old = [_mm256_loadu_si256(halves), _mm256_loadu_si256(halves.add(1))];
             let low = self.bits_of_bytes(_mm256_andnot_si256(old[0], wanted[0]));
             let fresh =
                 _mm256_add_epi8(low, self.bits_of_bytes(_mm256_andnot_si256(old[1], wanted[1])));
-            if _mm256_testz_si256(fresh, fresh) == 1 {
+            // This carries any count into its byte's top bit. `testz` compiles to twice the steps.
+            if _mm256_movemask_epi8(_mm256_add_epi8(fresh, _mm256_set1_epi8(127))) == 0 {
                 return false;
             }
             _mm256_storeu_si256(halves, _mm256_or_si256(old[0], wanted[0]));
@@ -145,5 +153,42 @@ impl Kernel for Avx2 {
             *tally = _mm256_add_epi64(*tally, _mm256_sad_epu8(fresh, _mm256_setzero_si256()));
             true
         }
+    }
+
+    #[inline(always)]
+    fn shift_up(self, words: &mut [[u8; 8]], bits: u8, carried: u64) {
+        if words.len() < 5 {
+            return Portable.shift_up(words, bits, carried);
+        }
+        let start = words.as_mut_ptr();
+        // SAFETY: `self` proves AVX2. Each `at` is from 1 to four short of the length.
+        unsafe {
+            let (up, down) =
+                (_mm256_set1_epi64x(bits.into()), _mm256_set1_epi64x(64 - i64::from(bits)));
+            let shifted = |at: usize| {
+                let own = _mm256_sllv_epi64(_mm256_loadu_si256(start.add(at).cast()), up);
+                _mm256_or_si256(
+                    own,
+                    _mm256_srlv_epi64(_mm256_loadu_si256(start.add(at - 1).cast()), down),
+                )
+            };
+            // The lowest four may overlap the next, so they are read before anything is written.
+            let (lowest, mut at) = (shifted(1), words.len());
+            while at > 5 {
+                at -= 4;
+                _mm256_storeu_si256(start.add(at).cast(), shifted(at));
+            }
+            _mm256_storeu_si256(start.add(1).cast(), lowest);
+        }
+        Portable.shift_up(&mut words[..1], bits, carried);
+    }
+
+    #[inline(always)]
+    fn select(self, word: u64, rank: u32) -> u32 {
+        if !self.has_quick_deposit {
+            return Portable.select(word, rank);
+        }
+        // SAFETY: `self` proves BMI2.
+        unsafe { _pdep_u64(1 << rank, word) }.trailing_zeros()
     }
 }

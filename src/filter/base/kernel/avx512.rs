@@ -2,13 +2,20 @@
 
 use std::arch::x86_64::*;
 
-use super::avx2::{Avx2, Cells};
+use super::avx2::Avx2;
 use super::{Block, Job, Kernel, SharedBlock};
 
 /// Exists only on a CPU with all that [`Avx2`] needs, AVX-512 F, DQ and VL, and its bit count. That leaves
 /// out the first processors with AVX-512, which slow their clock for it.
 #[derive(Clone, Copy)]
 pub struct Avx512(Avx2);
+
+/// For each of seven cells, which of the block's sixteen words it is in, and its bit there or none.
+#[derive(Clone, Copy)]
+pub struct Cells {
+    words: [i32; 8],
+    bits: [i32; 8],
+}
 
 impl Avx512 {
     pub fn detect() -> Option<Self> {
@@ -73,7 +80,21 @@ impl Kernel for Avx512 {
 
     #[inline(always)]
     fn prepare(self, cells: u64, count: u8) -> Cells {
-        self.0.prepare(cells, count)
+        let cells = self.0.spread(cells);
+        // SAFETY: `self` proves AVX2, and any 256 bits are eight words.
+        unsafe {
+            let is_used = _mm256_cmpgt_epi32(
+                _mm256_set1_epi32(count.into()),
+                _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7),
+            );
+            let words = _mm256_and_si256(_mm256_srli_epi32::<5>(cells), _mm256_set1_epi32(15));
+            let bits = _mm256_sllv_epi32(
+                _mm256_srli_epi32::<31>(is_used),
+                _mm256_and_si256(cells, _mm256_set1_epi32(31)),
+            );
+            let [words, bits] = std::mem::transmute::<[__m256i; 2], [[i32; 8]; 2]>([words, bits]);
+            Cells { words, bits }
+        }
     }
 
     #[inline(always)]
