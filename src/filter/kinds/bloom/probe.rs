@@ -110,9 +110,12 @@ fn sift(kernel: impl Kernel, layer: Bits, hashes: &[Hash], candidates: Mask, pro
                 |&hash| kernel.holds(view.pick(bits(hash)), cells_of(bits(hash)), count),
             );
     }
+    // Filled by loops, since `extend` is not inlined and so loses the kernel's CPU features.
     let mut requested = ArrayVec::<_, GROUP>::new();
     if candidates.count_ones() as usize * 4 > hashes.len() * 3 {
-        requested.extend(hashes.iter().map(move |&hash| request(view, bits(hash))));
+        for &hash in hashes {
+            requested.push(request(view, bits(hash)));
+        }
         return candidates
             & select(
                 &requested,
@@ -120,7 +123,9 @@ fn sift(kernel: impl Kernel, layer: Bits, hashes: &[Hash], candidates: Mask, pro
                 |&(block, cells)| kernel.holds(block, cells, count),
             );
     }
-    requested.extend(members(candidates).map(move |index| request(view, bits(hashes[index]))));
+    for index in members(candidates) {
+        requested.push(request(view, bits(hashes[index])));
+    }
     let mut passed = 0;
     for (index, &(block, cells)) in members(candidates).zip(&requested) {
         passed |= Mask::from(kernel.holds(block, cells, count)) << index;
