@@ -20,8 +20,12 @@ pub type SharedBlock = [Cell<u8>; 64];
 
 /// The first `count` cell numbers packed in `cells`, at nine bits each.
 #[inline(always)]
-pub fn cell_numbers(cells: u64, count: u8) -> impl Iterator<Item = usize> {
-    (0..count).map(move |index| (cells >> (9 * index) & 511) as usize)
+pub fn cell_numbers(mut cells: u64, count: u8) -> impl Iterator<Item = usize> {
+    (0..count).map(move |_| {
+        let cell = cells & 511;
+        cells >>= 9;
+        cell as usize
+    })
 }
 
 pub fn bits_set(bytes: &[u8]) -> u64 {

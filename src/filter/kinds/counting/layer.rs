@@ -27,6 +27,9 @@ const CLAIM_SPAN_BITS: u8 = 8;
 /// in distinct items would give. That fill varies by 0.18/√capacity of itself, so from a capacity
 /// of 100 up, distinct items are past this share by 2.8 deviations and get no more room.
 const SHARE_OF_FULL_FILL: f64 = 0.95;
+/// How far the fetching runs ahead of the work. On 2M items a lookup took 28 ns at 4, 21 ns from 16
+/// to 32, and 27 ns at 64, where the requests come in one burst.
+pub(super) const ITEMS_AHEAD: usize = 16;
 
 /// Counter `n` is the low half of byte `n / 2` if `n` is even, else the high half. It is changed
 /// by adding to its byte: through a bit slice, an add took four times as long.
@@ -164,30 +167,27 @@ impl Layer<Counters> {
         })
     }
 
-    /// Finds the blocks of one probe, and starts fetching their four cache lines each. Doing both
-    /// in one loop spaces the requests out; in a loop of their own, lookups took twice as long.
+    /// Finds the block of one probe, and starts fetching its four cache lines.
     #[inline(always)]
-    pub(super) fn request(
-        &self,
-        hashes: &[Hash],
-        wanted: Mask,
-        probe: u8,
-    ) -> ArrayVec<(&Block, u64), GROUP> {
-        let mut targets = ArrayVec::new();
-        for index in members(wanted) {
-            let (block, cells) = self.target(hashes[index], probe);
-            block.as_chunks::<64>().0.iter().for_each(prefetch);
-            targets.push((block, cells));
-        }
-        targets
+    pub(super) fn request(&self, hash: Hash, probe: u8) -> (&Block, u64) {
+        let (block, cells) = self.target(hash, probe);
+        block.as_chunks::<64>().0.iter().for_each(prefetch);
+        (block, cells)
     }
 
     /// The `wanted` items that this layer holds.
     pub(super) fn find(&self, hashes: &[Hash], wanted: Mask) -> Mask {
         let Blocks { probes, cells_per_block, .. } = self.shape.blocks;
         (0..probes).fold(wanted, |candidates, probe| {
-            let targets = self.request(hashes, candidates, probe);
-            members(candidates).zip(&targets).fold(0, |passed, (index, &(block, cells))| {
+            let (mut ahead, mut targets) = (members(candidates), ArrayVec::<_, GROUP>::new());
+            for index in ahead.by_ref().take(ITEMS_AHEAD) {
+                targets.push(self.request(hashes[index], probe));
+            }
+            members(candidates).enumerate().fold(0, |passed, (turn, index)| {
+                if let Some(later) = ahead.next() {
+                    targets.push(self.request(hashes[later], probe));
+                }
+                let (block, cells) = targets[turn];
                 passed | Mask::from(all_in_use(block, cells, cells_per_block)) << index
             })
         })

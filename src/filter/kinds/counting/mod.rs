@@ -12,6 +12,7 @@
 mod layer;
 mod version_1;
 
+use layer::ITEMS_AHEAD;
 pub use layer::{Counters, SATURATED};
 
 use super::bloom::reach;
@@ -49,6 +50,16 @@ impl Chain<Counters> {
         let is_outgrown =
             |plan: Plan| capacity * plan.error > MOST_MATCHES_AN_ITEM * plan.capacity as f64;
         self.older().iter().take_while(|layer| is_outgrown(layer.plan)).count()
+    }
+
+    /// Starts fetching the blocks that an add is sure to read.
+    #[inline(always)]
+    fn request(&self, hash: Hash) {
+        for layer in self.older().iter().filter(|layer| layer.pages.len() > CACHED_BYTES) {
+            layer.request(hash, 0);
+        }
+        let newest = self.newest();
+        (0..newest.shape.blocks.probes).for_each(|probe| _ = newest.request(hash, probe));
     }
 
     #[inline(always)]
@@ -118,15 +129,17 @@ impl Structure for Chain<Counters> {
     }
 
     fn add(&mut self, hashes: &[Hash], write: &Write) -> Added {
-        let (all, newest) = (first(hashes.len()), self.newest());
-        for layer in self.older().iter().filter(|layer| layer.pages.len() > CACHED_BYTES) {
-            layer.request(hashes, all, 0);
-        }
-        (0..newest.shape.blocks.probes).for_each(|probe| _ = newest.request(hashes, all, probe));
-        match self.state.version {
-            Version::V1 => Added::one_by_one(hashes, |hash| self.add_as_version_1(hash, write)),
-            Version::V2 => Added::one_by_one(hashes, |hash| self.add_one(hash, write)),
-        }
+        let (leading, mut ahead) = hashes.split_at(hashes.len().min(ITEMS_AHEAD));
+        leading.iter().for_each(|&hash| self.request(hash));
+        Added::one_by_one(hashes, |hash| {
+            if let Some(&later) = ahead.split_off_first() {
+                self.request(later);
+            }
+            match self.state.version {
+                Version::V1 => self.add_as_version_1(hash, write),
+                Version::V2 => self.add_one(hash, write),
+            }
+        })
     }
 
     /// Repeats that came early must not crowd out the items that came after them.
