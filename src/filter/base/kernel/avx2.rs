@@ -134,7 +134,11 @@ impl Kernel for Avx2 {
         // halves cover `block` exactly, and cells may be written through a shared reference.
         unsafe {
             let mut wanted = [_mm256_setzero_si256(); 2];
-            for &start in &cells.0[..7] {
+            for (cell, &start) in cells.0[..7].iter().enumerate() {
+                // Items of several probes often take only four or five cells in each block.
+                if cell >= 4 && start == NO_BIT as u32 {
+                    break;
+                }
                 let bit = ONE_BIT.as_ptr().add(start as usize).cast::<__m256i>();
                 for half in 0..2 {
                     wanted[half] = _mm256_or_si256(wanted[half], _mm256_loadu_si256(bit.add(half)));
