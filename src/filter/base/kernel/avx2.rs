@@ -140,8 +140,8 @@ impl Kernel for Avx2 {
                     break;
                 }
                 let bit = ONE_BIT.as_ptr().add(start as usize).cast::<__m256i>();
-                for half in 0..2 {
-                    wanted[half] = _mm256_or_si256(wanted[half], _mm256_loadu_si256(bit.add(half)));
+                for (half, wanted) in wanted.iter_mut().enumerate() {
+                    *wanted = _mm256_or_si256(*wanted, _mm256_loadu_si256(bit.add(half)));
                 }
             }
             let old = [_mm256_loadu_si256(halves), _mm256_loadu_si256(halves.add(1))];
