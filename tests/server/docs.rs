@@ -88,8 +88,10 @@ fn rendered(reply: &Value) -> String {
 
 #[test]
 fn the_examples_give_the_replies_shown() {
-    let mut pages = vec![project_path("README.md"), project_path("docs/recipes/README.md")];
-    pages.extend(fs::read_dir(project_path("docs")).unwrap().map(|entry| entry.unwrap().path()));
+    let mut pages = vec![project_path("README.md")];
+    for folder in ["docs", "docs/recipes"] {
+        pages.extend(fs::read_dir(project_path(folder)).unwrap().map(|page| page.unwrap().path()));
+    }
     let server = Server::start();
     let mut client = server.client();
     let mut checked = 0;
