@@ -35,6 +35,7 @@ is_present() {
     nodejs) has node ;;
     binutils) has objdump ;;
     default-jre-headless) has java ;;
+    postgresql) postgres_folder >/dev/null ;;
     qemu-user) has qemu-aarch64 ;;
     *) has "$1" ;;
     esac
@@ -86,6 +87,19 @@ conda_environment() {
             echo "$*" >"$folder/packages" || return 1
     fi
     echo "$folder"
+}
+
+# Debian keeps PostgreSQL's server programs off the PATH.
+postgres_folder() {
+    local initdb
+    initdb=$(command -v initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb') && dirname "${initdb##*$'\n'}"
+}
+
+mysql_server() {
+    local folder
+    [[ -z ${MYSQLD:-} ]] || { echo "$MYSQLD" && return; }
+    has micromamba || fail "The tests need MySQL: set MYSQLD to its server, or install micromamba."
+    folder=$(conda_environment mysql mysql-server=9.6) && echo "$folder/bin/mysqld"
 }
 
 # Makes a Python environment under target/ with the packages of a requirements file, and prints its bin folder.
