@@ -25,6 +25,26 @@ groups:
           summary: "BF.GUARD on {{ or $labels.node $labels.instance }} lets cache misses through"
           description: A guard is missing or untrusted. `ironbloom audit` names the untrusted ones.
 
+      - alert: IronbloomTrustExpired
+        expr: >
+          increase(redis_script_values{key="ironbloom_guard_expired_total"}[10m]) > 0
+          or increase(ironbloom_guard_expired_total[10m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "A guard on {{ or $labels.node $labels.instance }} has not been refilled in time"
+          description: Its scans fail or have stopped. See the application's log.
+
+      - alert: IronbloomRowsMissed
+        expr: >
+          increase(redis_script_values{key="ironbloom_guard_missed_total"}[10m]) > 0
+          or increase(ironbloom_guard_missed_total[10m]) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "A guard on {{ or $labels.node $labels.instance }} has called a row absent"
+          description: Some writer does not add its keys to the guard. The application's log names one such key.
+
       - alert: IronbloomFiltersGrowing
         # Raise the threshold if many small filters are meant to grow.
         expr: >

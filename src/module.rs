@@ -11,7 +11,7 @@ fn load(setup: &Setup, arguments: &[Arg]) -> Result<(), String> {
     host::data_types::register(setup)?;
     host::registry::register(setup, commands::TABLE)?;
     host::limits::follow_configuration(setup)?;
-    host::trust::follow_role(setup)?;
+    host::terms::follow(setup)?;
     host::origin::follow_slot_imports(setup);
     host::metrics::register(setup)
 }

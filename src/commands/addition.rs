@@ -157,12 +157,13 @@ impl<'a> Addition<'a> {
         });
     }
 
-    /// The items as the filter's form spells them, if it has one. Replicas get those, so that
-    /// they do not depend on their own tables of international names.
+    /// The items as the filter's form spells them, if that may take a dependency's tables of
+    /// international names. Replicas get those, since their tables may differ.
     #[inline(always)]
     fn spelt<'i>(&self, taken: impl FnOnce() -> Vec<&'i [u8]>) -> Option<Vec<Cow<'i, [u8]>>> {
         let spell = |item| self.form.spell(item).ok();
-        (self.form != Form::Lines).then(|| taken().into_iter().filter_map(spell).collect())
+        let is_fixed = matches!(self.form, Form::Lines | Form::Keys);
+        (!is_fixed).then(|| taken().into_iter().filter_map(spell).collect())
     }
 
     fn replicate_packed(&self, packed: Packed, data: Word) {

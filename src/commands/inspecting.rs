@@ -1,6 +1,7 @@
 //! The commands that describe a filter.
 
 use std::ffi::CStr;
+use std::time::Instant;
 
 use super::syntax::{Choices, optional, required};
 use super::words::wrong_arity;
@@ -145,8 +146,9 @@ pub fn cuckoo_debug(call: &Call) -> Response {
 pub fn stats(family: Family, call: &Call) -> Response {
     inspect(family, call, |filter, now| {
         let (spec, estimate, layers) = (filter.spec(), filter.estimate(now)?, filter.layers(now)?);
-        let (figures, trust) = (filter.figures(now), Trust::of(filter));
+        let (figures, trust) = (filter.figures(now), call.context.trust_in(filter));
         let is_trusted = trust == Trust::Trusted;
+        let expiry = trust::expiry(filter).filter(|_| is_trusted).map(|at| at - Instant::now());
         let mut fields = vec![
             (c"kind", Reply::text(spec.kind.name())),
             (c"format", Reply::text(spec.kind.format().name())),
@@ -183,6 +185,7 @@ pub fn stats(family: Family, call: &Call) -> Response {
             ),
             (c"guarding", Reply::count(trust::is_guarding(filter).into())),
             (c"form", Reply::text(spec.form.name())),
+            (c"trust_expires_in", expiry.map_or(Reply::Null, |left| Reply::count(left.as_secs()))),
         ]);
         Ok(Reply::Map(fields))
     })

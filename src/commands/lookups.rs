@@ -2,7 +2,7 @@
 
 use super::options::Report;
 use super::packed::{self, Packed, Verb};
-use super::{Failure, NOT_FOUND, Response, time};
+use super::{Failure, NO_FILTER, NOT_FOUND, Response, time};
 use crate::host::{Arg, Call, Reply, metrics};
 use crate::raw::{Answers, Family, Filter};
 
@@ -42,6 +42,23 @@ pub fn exists_many(family: Family, call: &Call) -> Response {
     let (key, items) = (call.read_key(&call.args[1]), &call.args[2..]);
     look_up(call, key.filter(family)?, None, items.iter().map(Arg::bytes), || items.len())
         .map(Reply::Bools)
+}
+
+/// A filter whose form cannot read the item does not hold it, as long as another form can.
+pub fn check(call: &Call) -> Response {
+    let (names, item) = (&call.args[1..call.args.len() - 1], &call.args[call.args.len() - 1]);
+    let (mut holders, mut unread) = (Vec::new(), Vec::new());
+    for (number, name) in (1..).zip(names) {
+        let key = call.read_key(name);
+        let missing = || format!("{NO_FILTER}: key number {number} does not exist");
+        let filter = key.any_filter()?.ok_or_else(missing)?;
+        filter.check_complete()?;
+        match look_up_one(Some(filter), item) {
+            Ok(holds) => holders.extend(holds.then(|| Reply::Bytes(name.bytes().into()))),
+            Err(cause) => unread.push(cause),
+        }
+    }
+    if unread.len() == names.len() { Err(unread.swap_remove(0)) } else { Ok(Reply::Array(holders)) }
 }
 
 pub fn exists_packed(verb: Verb, call: &Call) -> Response {

@@ -17,6 +17,7 @@ mod lookups;
 mod merging;
 pub mod options;
 pub mod packed;
+mod refilling;
 mod specs;
 mod syntax;
 mod table;
@@ -30,4 +31,5 @@ use crate::host::{Failure, Reply};
 type Response = Result<Reply, Failure>;
 
 const NOT_FOUND: &str = "ERR not found";
+const NO_FILTER: &str = "NOFILTER not found";
 const EXISTS: &str = "ERR item exists";

@@ -32,6 +32,7 @@ pub const fn option(token: &'static CStr, name: &'static CStr, value: Value) -> 
 }
 
 pub const KEY: Parameter = required(c"key", Value::Key(0));
+pub const KEYS: Parameter = repeated(c"key", Value::Key(0));
 pub const ITEM: Parameter = required(c"item", Value::Text);
 pub const ITEMS: Parameter = repeated(c"item", Value::Text);
 pub const CURSOR: Parameter = required(c"cursor", Value::Integer);

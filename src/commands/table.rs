@@ -5,7 +5,7 @@ use super::packed::Verb;
 use super::syntax::*;
 use super::{
     Response, adding, calculating, creating, deleting, dumping, guarding, inspecting, lookups,
-    merging, options, packed,
+    merging, options, packed, refilling,
 };
 use crate::host::entry::{Entry, Reads, Writes};
 use crate::host::registry::{Access, Command, Cost, Keys};
@@ -13,8 +13,11 @@ use crate::host::{Call, WriteCall};
 use crate::raw::Family::{Bloom, Cuckoo};
 use crate::raw::Repeat::{Skip, Usual};
 
-/// A command that is declared to read gets no means to write.
+/// A command that is declared to read gets no means to write, and no add can fail unnoticed.
 macro_rules! entry {
+    (Add, $handler:path, $($leading:expr),*) => {
+        entry!(@ writing, Writes, WriteCall, guarding::adding, |call| $handler($($leading,)* call))
+    };
     (Read, $($handler:tt)*) => { entry!(@ reading, Reads, Call, $($handler)*) };
     ($writes:ident, $($handler:tt)*) => { entry!(@ writing, Writes, WriteCall, $($handler)*) };
     (@ $door:ident, $role:ident, $call:ident, $handler:path, $($leading:expr),*) => {{
@@ -55,14 +58,14 @@ pub const TABLE: &[Command] = table! {
         c"Creates an empty Bloom filter.";
     "bf.initbydim" 4 c"0.1.0", Insert, First, Layers, [KEY, BITS, HASHES], creating::init_by_dimensions(),
         c"Creates a textbook Bloom filter of given bits and hashes.";
-    "bf.add" 3 c"0.1.0", Insert, First, Layers, [KEY, ITEM], adding::add(Bloom, Usual),
+    "bf.add" 3 c"0.1.0", Add, First, Layers, [KEY, ITEM], adding::add(Bloom, Usual),
         c"Adds an item, and says whether it was new.";
-    "bf.madd" -3 c"0.1.0", Insert, First, Items, [KEY, ITEMS], adding::add_many(),
+    "bf.madd" -3 c"0.1.0", Add, First, Items, [KEY, ITEMS], adding::add_many(),
         c"Adds items, and says which were new.";
-    "bf.insert" -4 c"0.1.0", Insert, First, Items, options::parameters(BloomInsert),
+    "bf.insert" -4 c"0.1.0", Add, First, Items, options::parameters(BloomInsert),
         adding::insert(BloomInsert, Usual),
         c"Adds items, with options for the filter that it may create.";
-    "bf.padd" -4 c"0.1.0", Insert, First, Bytes, packed::parameters(Verb::Add),
+    "bf.padd" -4 c"0.1.0", Add, First, Bytes, packed::parameters(Verb::Add),
         adding::add_packed(Verb::Add),
         c"Adds the lines or records of one argument.";
     "bf.exists" 3 c"0.1.0", Read, First, Layers, [KEY, ITEM], lookups::exists(Bloom),
@@ -72,9 +75,13 @@ pub const TABLE: &[Command] = table! {
     "bf.pexists" -4 c"0.1.0", Read, First, Bytes, packed::parameters(Verb::Check),
         lookups::exists_packed(Verb::Check),
         c"Checks the lines or records of one argument.";
+    "bf.check" -3 c"0.4.0", Read, AllButLast, Items, [KEYS, ITEM], lookups::check(),
+        c"Names the filters that may hold an item, and fails if one is missing.";
     "bf.guard" -3 c"0.1.0", Read, FirstAndThird, Layers, [KEY, ITEM, CACHE_KEY], guarding::guard(),
         c"Reads a cache key, and says whether the database is worth asking.";
-    "bf.trust" 3 c"0.2.0", Update, First, Layers, [KEY, guarding::YES_OR_NO], guarding::trust(),
+    "bf.refill" -2 c"0.4.0", Update, First, Layers, refilling::REFILL, refilling::refill(),
+        c"Gives a token to the one caller that should now add all of a guard's keys.";
+    "bf.trust" -3 c"0.2.0", Update, First, Layers, refilling::TRUST, refilling::trust(),
         c"Starts to fill a filter, or vouches for it to BF.GUARD.";
     "bf.count" 3 c"0.1.0", Read, First, Layers, [KEY, ITEM], lookups::count(Bloom),
         c"Says how often an item was added to a counting filter.";
@@ -106,17 +113,17 @@ pub const TABLE: &[Command] = table! {
     "cf.reserve" -3 c"0.1.0", Insert, First, Layers, options::parameters(CuckooReserve),
         creating::reserve(CuckooReserve),
         c"Creates an empty cuckoo filter.";
-    "cf.add" 3 c"0.1.0", Insert, First, Layers, [KEY, ITEM], adding::add(Cuckoo, Usual),
+    "cf.add" 3 c"0.1.0", Add, First, Layers, [KEY, ITEM], adding::add(Cuckoo, Usual),
         c"Adds a copy of an item.";
-    "cf.addnx" 3 c"0.1.0", Insert, First, Layers, [KEY, ITEM], adding::add(Cuckoo, Skip),
+    "cf.addnx" 3 c"0.1.0", Add, First, Layers, [KEY, ITEM], adding::add(Cuckoo, Skip),
         c"Adds an item unless it seems present.";
-    "cf.insert" -4 c"0.1.0", Insert, First, Items, options::parameters(CuckooInsert),
+    "cf.insert" -4 c"0.1.0", Add, First, Items, options::parameters(CuckooInsert),
         adding::insert(CuckooInsert, Usual),
         c"Adds a copy of each item, with options for the filter that it may create.";
-    "cf.insertnx" -4 c"0.1.0", Insert, First, Items, options::parameters(CuckooInsert),
+    "cf.insertnx" -4 c"0.1.0", Add, First, Items, options::parameters(CuckooInsert),
         adding::insert(CuckooInsert, Skip),
         c"Adds the items that seem absent, with options for the filter that it may create.";
-    "cf.padd" -4 c"0.2.0", Insert, First, Bytes, packed::parameters(Verb::CuckooAdd),
+    "cf.padd" -4 c"0.2.0", Add, First, Bytes, packed::parameters(Verb::CuckooAdd),
         adding::add_packed(Verb::CuckooAdd),
         c"Adds a copy of each line or record of one argument.";
     "cf.exists" 3 c"0.1.0", Read, First, Layers, [KEY, ITEM], lookups::exists(Cuckoo),

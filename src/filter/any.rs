@@ -13,11 +13,14 @@ use super::parts::budget::{Budget, Unlimited};
 use super::parts::hash::Hash;
 use super::parts::layers::FILTER_BYTES;
 use super::parts::storage::Mover;
-use super::spec::Spec;
+use super::spec::{Kind, Spec};
 use crate::forms::Form;
 
 const CANNOT_COUNT: Error = Error::Unsuitable(
     "this filter keeps no counts; create it with COUNTING to count or delete items",
+);
+const CANNOT_EDIT_LIST: Error = Error::Unsuitable(
+    "a list is built whole; put the item in a file of allowed items, and load the list again with --except",
 );
 
 /// A filter of any kind.
@@ -121,7 +124,7 @@ impl Filter {
 
     pub(super) fn stored_version(&self) -> Version {
         let has_counts_apart = self.body.dense().is_some_and(|dense| dense.has_counts_apart());
-        if has_counts_apart { Version::V3 } else { self.body.version(&self.spec) }
+        self.body.version(&self.spec).max(if has_counts_apart { Version::V3 } else { Version::V1 })
     }
 
     /// A number that the filter's owner can keep with it. No write changes it, and it is not stored, so
@@ -137,7 +140,7 @@ impl Filter {
 
     /// Moves the filter out, leaving one that is fit only to be dropped.
     pub fn take(&mut self) -> Self {
-        Self { spec: self.spec, tag: self.tag().into(), body: self.body.take() }
+        Self { spec: self.spec, tag: std::mem::take(&mut self.tag), body: self.body.take() }
     }
 
     /// Refuses while chunks are missing, when any answer could be a false "absent".
@@ -194,7 +197,8 @@ impl Filter {
     pub fn remove(&mut self, item: &[u8]) -> Result<Removal> {
         self.check_complete()?;
         let item = self.spec.spell(item, 0)?;
-        if_it_deletes!(&mut self.body, kind => kind.remove(&item, &self.spec)).ok_or(CANNOT_COUNT)
+        if_it_deletes!(&mut self.body, kind => kind.remove(&item, &self.spec))
+            .ok_or(if self.spec.kind == Kind::List { CANNOT_EDIT_LIST } else { CANNOT_COUNT })
     }
 
     /// As [`clear`](Self::clear), within the limits. A foreign filter's first size

@@ -16,6 +16,7 @@ use super::parts::budget::Budget;
 use super::parts::hash_list::HashList;
 use super::parts::wire::Reader;
 use super::spec::{Kind, Spec};
+use crate::forms::Form;
 
 /// The format version, which fixes how a filter hashes, sizes, grows and evicts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,18 +25,26 @@ pub enum Version {
     V2 = 2,
     /// It has the rules of version 2, and adds forms, list filters and counts in parts.
     V3 = 3,
+    /// It adds the form `keys`.
+    V4 = 4,
 }
 
 impl Version {
-    pub const NEWEST: Self = Self::V3;
+    pub const NEWEST: Self = Self::V4;
 
     /// The oldest version that can describe the spec.
     pub fn needed_for(spec: &Spec) -> Self {
-        if spec.spells() || spec.kind == Kind::List { Self::V3 } else { Self::V1 }
+        match (spec.form, spec.kind) {
+            (Form::Keys, _) => Self::V4,
+            (Form::Domains | Form::Ips | Form::Hex, _) | (_, Kind::List) => Self::V3,
+            (Form::Lines, _) => Self::V1,
+        }
     }
 
     pub fn from_number(number: u8) -> Option<Self> {
-        [Self::V1, Self::V2, Self::V3].into_iter().find(|&version| version as u8 == number)
+        [Self::V1, Self::V2, Self::V3, Self::V4]
+            .into_iter()
+            .find(|&version| version as u8 == number)
     }
 }
 
@@ -111,7 +120,7 @@ macro_rules! body_for {
     ($spec:expr, $version:expr, $make:expr) => {
         match ($spec.kind, $version) {
             _ if $version < Version::needed_for($spec) => {
-                Err(Error::Unsuitable("a list, or a filter with a form, needs format 3"))
+                Err(Error::Unsuitable("its kind or its form needs a later format version"))
             }
             (Kind::Bloom | Kind::Textbook { .. }, Version::V1) => $make.map(Body::LegacyBloom),
             (Kind::Counting, Version::V1) => $make.map(Body::LegacyCounting),

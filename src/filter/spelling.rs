@@ -8,15 +8,35 @@ use super::body::{Body, each_kind};
 use super::error::{Error, Result};
 use super::parts::answers::{Adding, Answers, Outcome};
 use super::parts::group::{Added, GROUP};
-use crate::forms::Form;
+use crate::forms::{Form, Unreadable};
 
 /// A lookup spells this many items at a time, which then stay in the cache.
 const BATCH: usize = 16 * GROUP;
+/// Few items are longer, so a batch seldom has to grow.
+const USUAL_BYTES: usize = 48;
 
 type Items<'i, 'a> = &'i mut dyn Iterator<Item = &'a [u8]>;
 
-fn spell_to_add(form: Form, item: &[u8], index: usize) -> Result<Cow<'_, [u8]>> {
-    form.spell_to_add(item).map_err(|cause| Error::Unreadable { index, cause })
+/// Spelt items, one after another.
+struct Spelt {
+    bytes: Vec<u8>,
+    ends: Vec<usize>,
+}
+
+impl Spelt {
+    fn with_room_for(items: usize) -> Self {
+        Self { bytes: Vec::with_capacity(items * USUAL_BYTES), ends: Vec::with_capacity(items) }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, form: Form, item: &[u8]) -> std::result::Result<(), Unreadable> {
+        form.spell_onto(item, &mut self.bytes).map(|()| self.ends.push(self.bytes.len()))
+    }
+
+    fn iter(&self) -> impl Iterator<Item = &[u8]> {
+        let mut start = 0;
+        self.ends.iter().map(move |&end| &self.bytes[std::mem::replace(&mut start, end)..end])
+    }
 }
 
 /// Forms, in the [raw](crate::raw) interface.
@@ -37,18 +57,21 @@ impl Filter {
 
     #[inline(never)]
     pub(super) fn spell_and_find(&self, items: Items, now: u64) -> Result<Answers> {
-        let mut batch = Vec::with_capacity(items.size_hint().0.min(BATCH));
+        let mut batch = Spelt::with_room_for(items.size_hint().0.min(BATCH));
         let (mut items, mut answers) = (items.enumerate(), Answers::default());
         loop {
-            batch.clear();
+            batch.bytes.clear();
+            batch.ends.clear();
             for (index, item) in items.by_ref().take(BATCH) {
-                batch.push(self.spec.spell(item, index)?);
+                batch
+                    .push(self.spec.form, item)
+                    .map_err(|cause| Error::Unreadable { index, cause })?;
             }
-            let spelt = batch.iter().map(Cow::as_ref);
+            let spelt = batch.iter();
             answers.append(
                 &each_kind!(&self.body, kind => kind.contains_each(spelt, &self.spec, now))?,
             );
-            if batch.len() < BATCH {
+            if batch.ends.len() < BATCH {
                 return Ok(answers);
             }
         }
@@ -56,23 +79,23 @@ impl Filter {
 
     #[inline(never)]
     pub(super) fn spell_and_add_one(&mut self, item: &[u8], adding: &Adding) -> Added {
-        match spell_to_add(self.spec.form, item, 0) {
+        match self.spec.form.spell_to_add(item) {
             Ok(item) => each_kind!(&mut self.body, kind => kind.add_one(&item, &self.spec, adding)),
-            Err(refusal) => Added::default().refused(refusal),
+            Err(cause) => Added::default().refused(Error::Unreadable { index: 0, cause }),
         }
     }
 
     /// All are spelt before any is added, so that an unreadable one changes nothing.
     #[inline(never)]
     pub(super) fn spell_and_add(&mut self, items: Items, adding: &Adding) -> Outcome<Answers> {
-        let spelt =
-            items.enumerate().map(|(index, item)| spell_to_add(self.spec.form, item, index));
-        match spelt.collect::<Result<Vec<_>>>() {
-            Ok(items) => {
-                let spelt = items.iter().map(Cow::as_ref);
-                each_kind!(&mut self.body, kind => kind.add_each(spelt, &self.spec, adding))
+        let (form, mut all) =
+            (self.spec.form, Spelt::with_room_for(items.size_hint().0.min(BATCH)));
+        for (index, item) in items.enumerate() {
+            if let Err(cause) = form.check_addable(item).and_then(|()| all.push(form, item)) {
+                let refusal = Some(Error::Unreadable { index, cause });
+                return Outcome { refusal, ..Outcome::default() };
             }
-            Err(refusal) => Outcome { refusal: Some(refusal), ..Outcome::default() },
         }
+        each_kind!(&mut self.body, kind => kind.add_each(all.iter(), &self.spec, adding))
     }
 }

@@ -30,6 +30,7 @@
 pub mod domains;
 mod hex;
 pub mod ips;
+mod keys;
 mod routing;
 mod scope;
 mod unreadable;
@@ -55,11 +56,13 @@ pub enum Form {
     Ips = 3,
     /// Digests in hexadecimal, without any count or note after them.
     Hex = 4,
+    /// A database's keys. Any bytes will do, and those that a database could find equal are one item.
+    Keys = 5,
 }
 
 impl Form {
     /// Every form.
-    pub const ALL: [Self; 4] = [Self::Lines, Self::Domains, Self::Ips, Self::Hex];
+    pub const ALL: [Self; 5] = [Self::Lines, Self::Domains, Self::Ips, Self::Hex, Self::Keys];
 
     /// The number under which it is stored. It is never 0.
     pub fn code(self) -> u8 {
@@ -78,12 +81,13 @@ impl Form {
             Self::Domains => "domains",
             Self::Ips => "ips",
             Self::Hex => "hex",
+            Self::Keys => "keys",
         }
     }
 
     /// The one spelling of an item.
     ///
-    /// An item that has it already is borrowed, and is recognised without Unicode's tables. So two
+    /// An item that has it already is recognised without a dependency's Unicode tables. So two
     /// builds agree on it even if their tables differ.
     #[inline]
     pub fn spell(self, item: &[u8]) -> Result<Cow<'_, [u8]>, Unreadable> {
@@ -92,15 +96,35 @@ impl Form {
             Self::Domains => domains::spell(trimmed(item)),
             Self::Ips => ips::spell(trimmed(item)),
             Self::Hex => hex::spell(trimmed(item)),
+            Self::Keys => {
+                let mut spelt = Vec::with_capacity(item.len() + size_of::<u64>());
+                keys::spell_onto(item, &mut spelt);
+                Ok(spelt.into())
+            }
         }
+    }
+
+    /// Appends the item's [spelling](Self::spell), which saves a batch an allocation for each item.
+    #[inline(always)]
+    pub(crate) fn spell_onto(self, item: &[u8], out: &mut Vec<u8>) -> Result<(), Unreadable> {
+        match self {
+            Self::Keys => keys::spell_onto(item, out),
+            _ => out.extend_from_slice(&self.spell(item)?),
+        }
+        Ok(())
     }
 
     /// As [`spell`](Self::spell), for an item to add. An add stores one item, so the names below a
     /// wildcard would stay absent.
     #[inline]
     pub fn spell_to_add(self, item: &[u8]) -> Result<Cow<'_, [u8]>, Unreadable> {
+        self.check_addable(item).and_then(|()| self.spell(item))
+    }
+
+    #[inline]
+    pub(crate) fn check_addable(self, item: &[u8]) -> Result<(), Unreadable> {
         let is_wildcard = self == Self::Domains && domains::under_wildcard(trimmed(item)).is_some();
-        if is_wildcard { Err(Unreadable::Wildcard) } else { self.spell(item) }
+        if is_wildcard { Err(Unreadable::Wildcard) } else { Ok(()) }
     }
 
     /// Gives the entries that one element of a list stands for: an item, `*.name` or `.name` for a
@@ -109,7 +133,9 @@ impl Form {
         match self {
             Self::Domains => domains::entry(trimmed(text), take),
             Self::Ips => ips::entries(trimmed(text), take),
-            Self::Lines | Self::Hex => self.spell(text).map(|item| take(Entry::exact(&item))),
+            Self::Lines | Self::Hex | Self::Keys => {
+                self.spell(text).map(|item| take(Entry::exact(&item)))
+            }
         }
     }
 
@@ -133,7 +159,7 @@ impl Form {
         let covering = match self {
             Self::Domains => domains::most_covering(scopes),
             Self::Ips => ips::most_covering(scopes),
-            Self::Lines | Self::Hex => 0,
+            Self::Lines | Self::Hex | Self::Keys => 0,
         };
         u32::from(scopes.contains(Scope::EXACT)) + covering
     }
@@ -159,6 +185,6 @@ impl FromStr for Form {
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
         let named = Self::ALL.into_iter().find(|form| form.name().eq_ignore_ascii_case(name));
-        named.ok_or("the form must be lines, domains, ips or hex")
+        named.ok_or("the form must be lines, domains, ips, hex or keys")
     }
 }

@@ -15,7 +15,7 @@ impl Form {
     pub(crate) fn route<T>(self, entry: Entry, route: impl FnOnce(&[u8]) -> T) -> Option<T> {
         let Entry { scope, key } = entry;
         match self {
-            Self::Lines | Self::Hex => Some(route(key)),
+            Self::Lines | Self::Hex | Self::Keys => Some(route(key)),
             Self::Domains => {
                 let mut dots = (0..key.len()).rev().filter(|&at| key[at] == b'.');
                 (dots.next().is_some() || scope == Scope::EXACT)

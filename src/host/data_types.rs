@@ -16,7 +16,7 @@ use super::entry::guarded;
 use super::mode::{CommandName, Mode};
 use super::rdb::Io;
 use super::strings::string_bytes;
-use super::{Limits, Setup, Trust, limits, metrics, server};
+use super::{Limits, Setup, Trust, limits, metrics, server, trust};
 use crate::raw::{Family, Filter, Format, Mover, Result, StoredType, relocate_box};
 
 /// Our own types can hold any filter. RedisBloom's types hold only a complete filter in its format.
@@ -101,6 +101,7 @@ fn register_type<const TYPE: usize>(setup: &Setup) -> std::result::Result<(), St
         digest: Some(digest),
         free: Some(free),
         free_effort: Some(free_effort),
+        unlink: Some(unlink),
         copy: Some(copy),
         defrag: Some(defragment),
         // SAFETY: the other fields are optional callbacks and a flag, for which zero is none.
@@ -213,10 +214,18 @@ unsafe extern "C" fn free_effort(_key: *mut RedisModuleString, value: *const c_v
     unsafe { memory_usage(value) }.div_ceil(4096)
 }
 
+/// The value leaves its key. If it lives on under another, it misses the adds to this one.
+unsafe extern "C" fn unlink(_key: *mut RedisModuleString, value: *const c_void) {
+    // SAFETY: see the module's comment.
+    Trust::Moved.set(unsafe { filter(value) });
+}
+
 unsafe extern "C" fn free(value: *mut c_void) {
     metrics::FILTERS.fetch_sub(1, Relaxed);
     // SAFETY: see the module's comment; the server is done with the value.
-    limits::free(unsafe { Box::from_raw(value.cast::<Filter>()) });
+    let filter = unsafe { Box::from_raw(value.cast::<Filter>()) };
+    trust::forget_refills(&filter);
+    limits::free(filter);
 }
 
 unsafe extern "C" fn defragment(

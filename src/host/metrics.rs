@@ -35,6 +35,9 @@ pub static GUARD_HIT: Counter = Counter::new();
 pub static GUARD_ABSENT: Counter = Counter::new();
 pub static GUARD_MAYBE: Counter = Counter::new();
 pub static GUARD_UNGUARDED: Counter = Counter::new();
+/// The part of those that is due to an expiry, and to a missed row.
+pub static GUARD_EXPIRED: Counter = Counter::new();
+pub static GUARD_MISSED: Counter = Counter::new();
 /// Atomic, because the thread that frees a filter decrements it.
 pub(super) static FILTERS: AtomicU64 = AtomicU64::new(0);
 /// What the module holds with no filters.
@@ -66,6 +69,8 @@ unsafe extern "C" fn report(info: *mut RedisModuleInfoCtx, _for_crash_report: c_
         (c"guard_maybe", GUARD_MAYBE.get()),
         (c"guard_unguarded", GUARD_UNGUARDED.get()),
         (c"background_frees", BACKGROUND_FREES.get()),
+        (c"guard_expired", GUARD_EXPIRED.get()),
+        (c"guard_missed", GUARD_MISSED.get()),
     ];
     // SAFETY: the server is building this info, and copies the names.
     unsafe {

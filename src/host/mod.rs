@@ -28,11 +28,13 @@ mod mode;
 pub mod origin;
 mod propagation;
 mod rdb;
+pub mod refills;
 pub mod registry;
 mod reply;
 pub mod server;
 pub mod settings;
 mod strings;
+pub mod terms;
 pub mod trust;
 
 pub use context::Context;

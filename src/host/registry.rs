@@ -31,6 +31,8 @@ pub enum Access {
     /// telling the module. A guard would stay trusted after the lost add, and a full replica would
     /// drop its primary's writes.
     Insert,
+    /// The same, for the commands that add items.
+    Add,
     Delete,
     /// Changes something about a filter other than its items.
     Update,
@@ -44,6 +46,7 @@ pub enum Keys {
     FirstAndThird,
     /// Every argument. Only the first can be written.
     All,
+    AllButLast,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -118,7 +121,7 @@ impl Command {
     fn flags(&self) -> CString {
         let access = match self.access {
             Access::Read => "readonly",
-            Access::Insert | Access::Delete | Access::Update => "write",
+            Access::Insert | Access::Add | Access::Delete | Access::Update => "write",
         };
         words(&[access, if self.is_fast() { "fast" } else { "" }])
     }
@@ -141,7 +144,9 @@ impl Command {
         let read = raw::REDISMODULE_CMD_KEY_RO | raw::REDISMODULE_CMD_KEY_ACCESS;
         let flags = match self.access {
             Access::Read => read,
-            Access::Insert => raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_INSERT,
+            Access::Insert | Access::Add => {
+                raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_INSERT
+            }
             Access::Delete => raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_DELETE,
             Access::Update => raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_UPDATE,
         };
@@ -151,6 +156,7 @@ impl Command {
             // One spec for both: a spec that finds no key makes the server check none.
             Keys::FirstAndThird => vec![key_spec(flags, 1, -1, 2)],
             Keys::All => vec![key_spec(flags, 1, 0, 1), key_spec(read, 2, -1, 1)],
+            Keys::AllButLast => vec![key_spec(flags, 1, -2, 1)],
         }
     }
 }
@@ -165,6 +171,7 @@ fn create(
         Keys::First => (1, 1, 1),
         Keys::FirstAndThird => (1, -1, 2),
         Keys::All => (1, -1, 1),
+        Keys::AllButLast => (1, -2, 1),
     };
     let flags = command.flags();
     // SAFETY: the context is that of the load, and the texts are copied.

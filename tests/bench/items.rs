@@ -69,6 +69,7 @@ impl Items {
                     .iter()
                     .for_each(|part| out.extend_from_slice(part)),
                 Form::Domains => write!(out, "cdn.www.h{number:012x}.example").unwrap(),
+                Form::Keys => write!(out, "User{number:012x}@example.com").unwrap(),
                 Form::Hex => write!(out, "{number:040x}").unwrap(),
                 Form::Ips => {
                     // Each part has three digits.

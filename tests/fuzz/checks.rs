@@ -212,7 +212,7 @@ fn exercise(mut filter: Filter) {
         return;
     }
     let item = |number: u8| match filter.form() {
-        Form::Lines => vec![number],
+        Form::Lines | Form::Keys => vec![number],
         Form::Domains => {
             format!("h{number}.{}.example", ["a", "ok.a", "b"][usize::from(number % 3)]).into()
         }

@@ -220,7 +220,7 @@ fn the_stored_keys_and_scopes_never_change() {
     }
     assert_eq!(Reach::Below.of(b"a.example").scope, Scope(129));
     assert_eq!(Form::ALL.map(|form| (form.code(), form.name()))[1], (2, "domains"));
-    assert_eq!(Form::ALL.map(Form::code), [1, 2, 3, 4]);
+    assert_eq!(Form::ALL.map(Form::code), [1, 2, 3, 4, 5]);
 }
 
 /// A replica is sent the spelt item, and spells it again.

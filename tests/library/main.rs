@@ -4,3 +4,4 @@ mod files;
 mod fixtures;
 mod forms;
 mod interface;
+mod keys;

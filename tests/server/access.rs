@@ -6,10 +6,11 @@ use redis::Value;
 
 use crate::harness::*;
 
-const READS: [&str; 19] = [
+const READS: [&str; 20] = [
     "BF.EXISTS # a",
     "BF.MEXISTS # a",
     "BF.PEXISTS # LINES REPLY COUNT a",
+    "BF.CHECK # # a",
     "BF.GUARD # a",
     "BF.COUNT # a",
     "BF.CARD #",
@@ -27,7 +28,7 @@ const READS: [&str; 19] = [
     "CF.STATS #",
     "CF.SCANDUMP # 0",
 ];
-const WRITES: [&str; 23] = [
+const WRITES: [&str; 24] = [
     "BF.RESERVE # 0.1 9",
     "BF.INITBYDIM # 9 1",
     "BF.ADD # a",
@@ -36,6 +37,7 @@ const WRITES: [&str; 23] = [
     "BF.PADD # LINES a",
     "BF.DEL # a",
     "BF.CLEAR #",
+    "BF.REFILL # EVERY 9 GRACE 0",
     "BF.TRUST # YES",
     "BF.MERGE # #",
     "BF.INTER # #",

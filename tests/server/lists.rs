@@ -21,6 +21,9 @@ fn unspelt(form: Form, numbers: Range<u64>) -> Vec<String> {
         }
         Form::Ips => format!("[{}]:443", Ipv6Addr::from_bits(u128::from(number) << 100)),
         Form::Hex => format!("{number:032X}:7"),
+        Form::Keys if number.is_multiple_of(2) => format!("Straße Øre カナ {number} "),
+        Form::Keys if number.is_multiple_of(3) => format!("+00{number}.50"),
+        Form::Keys => format!("{{{number:032X}}}"),
     };
     numbers.map(item).collect()
 }
@@ -33,7 +36,7 @@ fn builder(form: Form, error: f64, count: u64, shards: usize) -> ListBuilder {
     let (wide, hole) = match form {
         Form::Domains => ("*.ads.example", "*.ok.ads.example"),
         Form::Ips => ("192.168.0.0/16", "192.168.7.0/24"),
-        Form::Lines | Form::Hex => return list,
+        Form::Lines | Form::Hex | Form::Keys => return list,
     };
     list.add(wide).unwrap();
     list.except(hole).unwrap();
@@ -147,7 +150,7 @@ fn every_lookup_spells_its_items_and_tries_the_entries_that_cover_them() {
     assert_eq!([client.int("BF.CARD k"), client.bloom_info("k", "CAPACITY")], [2001, 2001]);
     assert!(client.bloom_info("k", "MAXSCALEDCAPACITY") > 1 << 30);
     client.refuses("BF.MERGE other k", "cannot merge lists");
-    client.refuses("BF.DEL k a.example", "keeps no counts");
+    client.refuses("BF.DEL k a.example", "a file of allowed items");
 }
 
 #[test]

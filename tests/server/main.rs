@@ -3,6 +3,7 @@
 mod access;
 mod arguments;
 #[cfg(feature = "client-tests")]
+mod check;
 mod clients;
 mod cluster;
 mod coexist;
@@ -28,6 +29,7 @@ mod persistence;
 mod recorded_replies;
 mod redisbloom_format;
 mod redisbloom_peers;
+mod refills;
 mod replication;
 mod reserving;
 mod robustness;

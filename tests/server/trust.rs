@@ -18,7 +18,7 @@ pub fn assert_trusted(client: &mut Client, key: &str) {
 }
 
 #[track_caller]
-fn assert_untrusted(client: &mut Client, key: &str, why: &str) {
+pub fn assert_untrusted(client: &mut Client, key: &str, why: &str) {
     assert_eq!(cause(client, key).as_deref(), Some(why), "{key}");
     assert_eq!(verdict(client, &format!("{key} never")), "unguarded", "{key}");
 }
@@ -211,10 +211,11 @@ fn a_clear_breaks_trust_and_what_loses_nothing_keeps_it() {
         if kind.family == "CF" {
             client.run(&format!("CF.COMPACT {key}"));
         }
-        for line in [&format!("RENAME {key} k"), "EXPIRE k 9999", "MOVE k 1", "SWAPDB 0 1"] {
+        for line in [&format!("EXPIRE {key} 9999"), &format!("RENAME {key} {key}"), "SWAPDB 1 2"] {
             client.run(line);
         }
-        assert_trusted(&mut client, "k");
+        assert_trusted(&mut client, &key);
+        client.run(&format!("RENAME {key} k"));
         // The second time, it is already empty.
         for _ in 0..2 {
             client.run(&format!("{}.CLEAR k", kind.family));
@@ -222,8 +223,55 @@ fn a_clear_breaks_trust_and_what_loses_nothing_keeps_it() {
             client.vouch("k");
         }
         client.run("DEL k");
-        client.run("SWAPDB 0 1");
     }
+}
+
+#[test]
+fn a_filter_that_has_been_away_from_its_key_is_broken_there_and_when_it_is_back() {
+    let server = Server::start();
+    let mut client = server.client();
+    for Sample { key, .. } in Sample::create_all(&mut client) {
+        client.run(&format!("RENAME {key} k"));
+        for (away, there, back, why) in [
+            ("RENAME k other", "other", "RENAMENX other k", "moved"),
+            ("MOVE k 1; SELECT 1", "k", "MOVE k 0; SELECT 0", "moved"),
+            ("SWAPDB 1 0; SELECT 1", "k", "SWAPDB 1 0; SELECT 0", "swapped"),
+        ] {
+            client.vouch("k");
+            away.split("; ").chain(back.split("; ")).for_each(|line| client.run(line));
+            assert_broken(&mut client, "k", why);
+            client.vouch("k");
+            away.split("; ").for_each(|line| client.run(line));
+            assert_broken(&mut client, there, why);
+            back.split("; ").for_each(|line| client.run(line));
+        }
+    }
+}
+
+#[test]
+fn an_add_breaks_trust_whatever_it_is_refused_for() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.run("BF.RESERVE k 0.01 100 FORM domains");
+    for (line, refusal) in [
+        ("BF.INSERT k COUNTING ITEMS a.example", "different kind"),
+        ("BF.INSERT k NOCRAETE ITEMS a.example", "Unknown argument"),
+        ("BF.INSERT k CAPACITY -1 ITEMS a.example", "Bad capacity"),
+        ("BF.INSERT k AT 5 ITEMS a.example", "milliseconds"),
+        ("BF.PADD k WIDTH 4 a.example", "not a multiple"),
+        ("BF.MADD k a.example b..example", "cannot read item 2"),
+        ("BF.ADD k *.example", "cannot read item 1"),
+        ("CF.ADD k a.example", "WRONGTYPE"),
+        ("CF.INSERTNX k ITEMS a.example", "WRONGTYPE"),
+    ] {
+        client.vouch("k");
+        client.refuses(line, refusal);
+        assert_broken(&mut client, "k", "refused");
+    }
+    client.vouch("k");
+    client.refuses("BF.RESERVE k 0.01 100", "exists");
+    client.refuses("BF.EXISTS k b..example", "cannot read");
+    assert_trusted(&mut client, "k");
 }
 
 #[test]

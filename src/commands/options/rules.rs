@@ -39,11 +39,12 @@ pub const ONE_CUT: &str = "ERR give either LINES or WIDTH n, once, before the da
 const FORMATS: &Choices<Format, 2> =
     &Choices::new([(c"NATIVE", Format::Native), (c"REDISBLOOM", Format::RedisBloom)]);
 
-const FORMS: &Choices<Form, 4> = &Choices::new([
+const FORMS: &Choices<Form, 5> = &Choices::new([
     (c"LINES", Form::Lines),
     (c"DOMAINS", Form::Domains),
     (c"IPS", Form::Ips),
     (c"HEX", Form::Hex),
+    (c"KEYS", Form::Keys),
 ]);
 
 const REPORTS: &Choices<Report, 4> = &Choices::new([

@@ -35,7 +35,7 @@ impl Header {
             expansion: reader.get()?,
             seed: reader.get()?,
             form: match version {
-                Version::V3 => {
+                Version::V3 | Version::V4 => {
                     Form::from_code(reader.get()?).ok_or(Error::Damaged("unknown form"))?
                 }
                 Version::V1 | Version::V2 => reader.get().map(|_retired: bool| Form::Lines)?,
@@ -72,7 +72,7 @@ fn start(spec: &Spec, version: Version, retired: bool) -> Vec<u8> {
     let mut out = Vec::with_capacity(128);
     out.put(MAGIC).put(version as u8).put(spec.kind);
     out.put(spec.error).put(spec.capacity).put(spec.expansion).put(spec.seed);
-    out.put(if version == Version::V3 { spec.form.code() } else { retired.into() });
+    out.put(if version >= Version::V3 { spec.form.code() } else { retired.into() });
     out
 }
 

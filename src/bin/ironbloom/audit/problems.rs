@@ -78,8 +78,8 @@ impl Problem {
                  renamed, the shard is still in use."
             }
             Self::Untrusted => {
-                "BF.GUARD will not answer \"absent\" from it. Run BF.TRUST key NO, add what it may \
-                 lack, and run BF.TRUST key YES."
+                "BF.GUARD will not answer \"absent\" from it. A running guard refills it soon; if \
+                 this lasts, see why its scans fail, or which writer skips it."
             }
         }
     }

@@ -17,6 +17,9 @@ fn form_parser() -> impl TypedValueParser<Value = Form> {
             Form::Domains => "Names, URLs, hosts files, adblock rules, dnsmasq, unbound and RPZ",
             Form::Ips => "IPv4 and IPv6 addresses and ranges",
             Form::Hex => "Digests in either letter case, with any count or note after them",
+            Form::Keys => {
+                "A database's keys: any case or accents, and any spelling of a number or UUID"
+            }
         })
     };
     PossibleValuesParser::new(Form::ALL.map(described)).try_map(|name| name.parse::<Form>())

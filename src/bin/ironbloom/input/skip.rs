@@ -62,5 +62,6 @@ pub fn noun(form: Form) -> &'static str {
         Form::Domains => "a domain name",
         Form::Ips => "an IP address or a range",
         Form::Hex => "a digest",
+        Form::Keys => "a key",
     }
 }

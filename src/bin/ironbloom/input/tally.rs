@@ -210,7 +210,7 @@ impl Tally {
             let gain = match form {
                 Form::Domains => "any spelling, URL or covered name",
                 Form::Ips => "any spelling, and the addresses in a range,",
-                Form::Lines | Form::Hex => "either letter case",
+                Form::Lines | Form::Hex | Form::Keys => "either letter case",
             };
             format!("it looks like --as {form}, with which {gain} would match")
         }));

@@ -49,6 +49,7 @@ impl Syntax {
                 items.push(Entry::exact(line.text));
                 Ok(())
             }
+            Form::Keys => Ok(Form::Keys.entries(line.text, |entry| items.push(entry))?),
             Form::Domains => self.domains.take(clean(), items),
             Form::Ips => ips::take(uncommented(clean().text)?, self.purpose, items),
             Form::Hex => self.digests.take(clean(), self.purpose, items),
