@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import threading
 
+import databases
 import pytest
 import redis
 import redis.asyncio
@@ -54,6 +55,30 @@ def cluster(launch):
         "it forms", lambda: all(b"state:ok" in n.run("CLUSTER", "INFO") for n in nodes)
     )
     return nodes
+
+
+@pytest.fixture
+def watched(launch):
+    primary = launch()
+    replica = launch(f"replicaof {HOST} {primary.port}")
+    wait_until(
+        "it is in sync", lambda: replica.client.info()["master_link_status"] == "up"
+    )
+    # A busy machine must not make it think that the primary is down.
+    config = f"sentinel monitor main {HOST} {primary.port} 1\nsentinel down-after-milliseconds main 600000"
+    return primary, replica, launch(config, module=None, is_sentinel=True)
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    with databases.postgresql() as database:
+        yield database
+
+
+@pytest.fixture(scope="session")
+def mysql():
+    with databases.mysql() as database:
+        yield database
 
 
 class Awaited:
