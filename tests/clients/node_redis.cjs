@@ -13,7 +13,7 @@ async function copy(helpers, source, destination) {
 }
 
 async function main(url, protocol, mode) {
-  const modules = mode === "coexist" ? require("./second_names.cjs") : {};
+  const modules = mode === "coexist" ? require("../../docs/recipes/second_names.cjs") : {};
   const client = await createClient({ url, RESP: Number(protocol), modules }).connect();
   const { bf, cf } = client;
 

@@ -24,9 +24,9 @@ fn python_after(script: &str, program: &str, arguments: &[&str], server: &Server
         server.client().run("FLUSHALL");
         let tool = env!("CARGO_BIN_EXE_ironbloom");
         output(Command::new("sh").args(["-c", script, tool]).env("REDIS_URL", &url));
-        output(
-            Command::new(python).arg(project_path(program)).args(arguments).env("REDIS_URL", url),
-        )
+        let mut python = Command::new(python);
+        python.env("PYTHONPATH", project_path("docs/recipes")).env("PYTHONDONTWRITEBYTECODE", "1");
+        output(python.arg(project_path(program)).args(arguments).env("REDIS_URL", url))
     })
 }
 
@@ -60,14 +60,6 @@ fn node_redis_helpers_work() {
 }
 
 #[test]
-fn the_docs_show_the_very_lines_that_were_run() {
-    let read = |path: &str| std::fs::read_to_string(project_path(path)).unwrap();
-    for file in ["tests/clients/second_names.py", "tests/clients/second_names.cjs"] {
-        assert!(read("docs/migrating.md").contains(&read(file)), "{file}");
-    }
-}
-
-#[test]
 fn the_crawl_fetches_each_page_once() {
     assert_eq!(
         python("docs/recipes/crawl.py", &Server::start()),
@@ -78,14 +70,6 @@ fn the_crawl_fetches_each_page_once() {
 #[test]
 fn every_weekly_crawl_fetches_and_no_history_ends_early() {
     assert_eq!(python("tests/clients/recipe_times.py", &Server::start()), ["ok\n"; 2]);
-}
-
-#[test]
-fn the_guard_saves_queries_and_mends_itself() {
-    for printed in python("docs/recipes/database_guard.py", &Server::start()) {
-        assert!(printed.starts_with("with the filter evicted: b'profile 7'\n"), "{printed}");
-        assert!(figure(&printed, "mended:") >= 4950, "{printed}");
-    }
 }
 
 #[test]

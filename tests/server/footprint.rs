@@ -35,7 +35,7 @@ fn large_filters_are_near_the_textbook_size() {
         ("BF.RESERVE k 0.01 20000000 NONSCALING", 20_000_000, 1.06 * textbook(0.01)),
         ("BF.RESERVE k 0.000001 20000000 NONSCALING", 20_000_000, 1.06 * textbook(1e-6)),
         ("BF.RESERVE k 0.01 20000000", 20_000_000, 11.2),
-        ("BF.RESERVE k 0.01 100", 1_000_000, 39.0),
+        ("BF.RESERVE k 0.01 100", 1_000_000, 18.3),
         ("BF.RESERVE k 0.01 2000000 COUNTING", 2_000_000, 4.4 * 10.9),
     ] {
         let bits = bits_an_item(reserve, count);

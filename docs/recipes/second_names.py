@@ -1,8 +1,13 @@
-def use_second_names(client):
+"""Points redis-py's bf() and cf() helpers at IBF.* and ICF.*."""
+
+from typing import Any
+
+
+def use_second_names(client: Any) -> None:
     """Call it on a client, and on each pipeline, before bf() or cf()."""
     send = client.execute_command
 
-    def execute_command(name, *args, **options):
+    def execute_command(name: str, *args: Any, **options: Any) -> Any:
         if name.startswith(("BF.", "CF.")):
             if name in client.response_callbacks:
                 client.set_response_callback(

@@ -1,3 +1,4 @@
+// Points node-redis's helpers at IBF.* and ICF.*: createClient({ modules: require("./second_names.cjs") })
 const { bf, cf } = require("@redis/bloom").default;
 
 const renamed = (command) => ({
