@@ -25,7 +25,7 @@ pub enum Version {
     V2 = 2,
     /// It has the rules of version 2, and adds forms, list filters and counts in parts.
     V3 = 3,
-    /// It adds the form `keys`.
+    /// It adds the form `keys`, and a list's reinstated entries.
     V4 = 4,
 }
 
@@ -163,6 +163,7 @@ impl Body {
     /// The oldest version that can store it, so that as many modules as possible can open it.
     pub fn version(&self, spec: &Spec) -> Version {
         let of_rules = match self {
+            Self::List(list) if list.dense().is_some_and(List::has_reinstated) => Version::V4,
             Self::Bloom(_)
             | Self::Counting(_)
             | Self::Window(_)

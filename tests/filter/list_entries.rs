@@ -1,5 +1,6 @@
 //! Filters with a form, and lists with covering entries and exceptions.
 
+use ironbloom::forms::domains::Reach;
 use ironbloom::forms::{Form, Unreadable};
 use ironbloom::raw::{Error, Filter, Kind, Removal, Spec, Unlimited, Writer};
 use ironbloom::{ListBuilder, Sharded};
@@ -78,7 +79,7 @@ fn a_shard_that_counts_no_entry_of_its_own_keeps_the_wide_ones() {
 }
 
 #[test]
-fn the_rate_holds_for_a_question_that_meets_every_scope() {
+fn the_rate_is_tight_even_for_a_question_that_meets_every_scope() {
     const PROBES: u64 = 100_000;
     let ranges = (0..6000u32).map(|n| format!("10.{}.{}.0/{}", n / 256, n % 256, 9 + n % 24));
     let names = (0..6000).map(|n| format!("*.{}n{n}.example", "a.".repeat(n % 12)));
@@ -92,8 +93,56 @@ fn the_rate_holds_for_a_question_that_meets_every_scope() {
     for (form, entries, probes) in cases {
         let list = build(form, 0.02, 1, &entries, &[]).remove(0);
         let hits = list.try_contains_each(&probes).unwrap().into_iter().filter(|&hit| hit).count();
-        assert!(hits as f64 <= most_hits(0.02, PROBES) && hits > 500, "{form}: {hits}");
+        assert_eq!(hits, 0, "{form}");
     }
+}
+
+#[test]
+fn no_false_positive_covers_a_whole_suffix_or_network() {
+    let suffixes = "com net org de uk co.uk org.uk com.au com.br co.jp com.cn co.in github.io";
+    let hosts = Vec::from_iter(suffixes.split(' ').map(|suffix| format!("any.{suffix}")));
+    let addresses = Vec::from_iter((1..224).map(|first| format!("{first}.1.2.3")));
+    let mut random = fastrand::Rng::with_seed(28);
+    for _ in 0..10_000 {
+        let mut names = Vec::from_iter((0..20).map(|_| format!("*.h{}.example", random.u32(..))));
+        let mut ranges = Vec::from_iter((0..20).map(|_| format!("240.{}.0.0/16", random.u8(..))));
+        names.push("*.zip".into());
+        ranges.push("250.0.0.0/8".into());
+        for (form, entries, asked) in
+            [(Form::Domains, names, &hosts), (Form::Ips, ranges, &addresses)]
+        {
+            let list = Filter::list(&entries, form, 0.01).unwrap();
+            assert!(!list.might_contain_each(asked).contains(&true), "{entries:?}");
+        }
+    }
+}
+
+#[test]
+fn the_narrowest_exception_or_reinstated_entry_decides() {
+    for shards in [1, 7] {
+        let mut builder = ListBuilder::sharded(Form::Domains, 1e-9, shards).unwrap();
+        builder.add("*.example").unwrap();
+        for exception in ["*.a.example", "ok.b.a.example", "*.c.b.a.example", "*.tie.a.example"] {
+            builder.except(exception).unwrap();
+        }
+        for entry in [
+            Reach::NameAndBelow.of(b"b.a.example"),
+            Reach::Name.of(b"c.b.a.example"),
+            Reach::NameAndBelow.of(b"tie.a.example"),
+        ] {
+            builder.add_entry(entry).and_then(|()| builder.reinstate_entry(entry)).unwrap();
+        }
+        let built = builder.build_shards().unwrap();
+        // Only the shard that has them needs the new version.
+        assert_eq!(built.iter().filter(|shard| shard.reloaded().version() == 4).count(), 1);
+        let list = through_a_file(&built);
+        let present = words("x.example b.a.example x.b.a.example x.ok.b.a.example c.b.a.example");
+        let absent = words("a.example x.a.example ok.b.a.example x.c.b.a.example tie.a.example");
+        assert_eq!(list.try_contains_each(present), Ok(vec![true; 5]));
+        assert_eq!(list.try_contains_each(absent), Ok(vec![false; 5]));
+    }
+    let excepting = build(Form::Domains, 1e-9, 1, &words("*.example"), &words("*.a.example"));
+    assert_eq!(excepting[0].version(), 3);
 }
 
 #[test]

@@ -59,7 +59,7 @@ pub struct ListBuilder {
     spill: Spill,
     /// The entries that belong in every shard, if there are several.
     wide: BTreeSet<(Hash, Scope)>,
-    /// Each is its scope, its length and its key. Whether it is needed shows only once the list is built.
+    /// Each is whether it is reinstated, its scope, its length and its key. Whether it is needed shows only once the list is built.
     exceptions: BufWriter<SpooledTempFile>,
     has_exceptions: bool,
 }
@@ -102,7 +102,8 @@ impl Filter {
 
 impl ListBuilder {
     /// For a list in which a lookup is a false positive at most `error` of the time, however many
-    /// entries could cover its item.
+    /// entries could cover its item. A list with a wildcard or a range takes at least 32 bits an
+    /// entry, so that no false positive covers a whole suffix or network.
     pub fn new(form: Form, error: f64) -> io::Result<Self> {
         Self::sharded(form, error, 1)
     }
@@ -157,9 +158,23 @@ impl ListBuilder {
     }
 
     /// As [`except`](Self::except), for an entry that the list's form has spelt.
-    pub fn except_entry(&mut self, Entry { scope, key }: Entry) -> io::Result<()> {
+    pub fn except_entry(&mut self, entry: Entry) -> io::Result<()> {
+        self.keep_exception(entry, false)
+    }
+
+    /// Lets an entry that is also [added](Self::add_entry) win over the exceptions that are wider
+    /// than it. The others still win over it.
+    pub fn reinstate_entry(&mut self, entry: Entry) -> io::Result<()> {
+        self.keep_exception(entry, true)
+    }
+
+    fn keep_exception(
+        &mut self,
+        Entry { scope, key }: Entry,
+        is_reinstated: bool,
+    ) -> io::Result<()> {
         self.has_exceptions = true;
-        let record = [&[scope.0][..], &(key.len() as u64).to_le_bytes(), key];
+        let record = [&[is_reinstated.into(), scope.0][..], &(key.len() as u64).to_le_bytes(), key];
         record
             .iter()
             .try_for_each(|field| self.exceptions.write_all(field))
@@ -198,8 +213,8 @@ impl ListBuilder {
             self.wide.iter().try_for_each(|&(hash, scope)| shard.push(hash, scope, &self.spill))?;
         }
         let mut drafts = self.solve()?;
-        self.replay_exceptions(|shards, exception| {
-            drafts[shards].iter_mut().for_each(|(draft, _)| draft.except(exception));
+        self.replay_exceptions(|shards, exception, is_reinstated| {
+            drafts[shards].iter_mut().for_each(|(draft, _)| draft.except(exception, is_reinstated));
         })
         .map_err(of_temporary_file)?;
         let finish = |(index, (draft, entries)): (usize, (Draft, u64))| {
@@ -230,19 +245,22 @@ impl ListBuilder {
         Ok(drafts)
     }
 
-    /// Gives `take` each exception, and the shards that it belongs in.
-    fn replay_exceptions(&mut self, mut take: impl FnMut(Range<usize>, Entry)) -> io::Result<()> {
+    /// Gives `take` the shards that each exception belongs in, the exception, and whether it is reinstated.
+    fn replay_exceptions(
+        &mut self,
+        mut take: impl FnMut(Range<usize>, Entry, bool),
+    ) -> io::Result<()> {
         self.exceptions.rewind()?;
         let (mut file, mut key) = (BufReader::new(self.exceptions.get_mut()), Vec::new());
         while !file.fill_buf()?.is_empty() {
-            let mut head = [0; 9];
+            let mut head = [0; 10];
             file.read_exact(&mut head)?;
-            let [scope, length @ ..] = head;
+            let [is_reinstated, scope, length @ ..] = head;
             key.resize(u64::from_le_bytes(length) as usize, 0);
             file.read_exact(&mut key)?;
             let (exception, shards) = (Entry { scope: Scope(scope), key: &key }, self.shards.len());
             let home = Sharded::shard_of_entry(self.spec.form, exception, shards);
-            take(home.map_or(0..shards, |home| home..home + 1), exception);
+            take(home.map_or(0..shards, |home| home..home + 1), exception, is_reinstated == 1);
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! A list while it is being built, a level at a time. Whoever drives it keeps the hashes.
 
-use super::listing::{Listing, exception_hash};
+use super::listing::{HAS_REINSTATED, Listing, REINSTATED, exception_hash};
 use super::ribbon::{BLOCK_SLOTS, Level, MOST_LEVELS, Ribbon};
 use super::solve::Solved;
 use super::{List, plan_for};
@@ -17,6 +17,9 @@ use crate::forms::{Entry, Scope, Scopes};
 const SLOTS_PER_HUNDRED: u64 = 96;
 /// A level of up to this many entries has slots to spare instead, so that it is likely the last.
 const FEW_ENTRIES: u64 = 512;
+/// The loosest rate for a candidate, if any entry covers more than itself. A false positive on
+/// `*.co.uk` or `10.0.0.0/8` would make all within it present, however low the rate is on average.
+const COVERING_ERROR: f64 = 1.0 / (1u64 << 32) as f64;
 
 pub struct Draft {
     spec: Spec,
@@ -32,8 +35,10 @@ impl Draft {
     /// For entries of these scopes. Each candidate of a lookup gets an equal share of the rate.
     pub fn new(spec: &Spec, scopes: Scopes) -> Self {
         let candidates = spec.form.most_candidates(&scopes).max(1);
+        let share = plan_for(spec).error / f64::from(candidates);
+        let error = if scopes.has_covering() { share.min(COVERING_ERROR) } else { share };
         // With a share `s` of narrow blocks, the rate is (1 + s) / 2^columns.
-        let (fraction, exponent) = libm::frexp(plan_for(spec).error / f64::from(candidates));
+        let (fraction, exponent) = libm::frexp(error);
         let listing = Listing::of(spec.form, Ribbon::empty((1 - exponent) as u8), scopes);
         Self {
             spec: *spec,
@@ -76,8 +81,9 @@ impl Draft {
         self.layer.pages.extend(&thresholds)
     }
 
-    /// Takes an exception, once the levels are complete. One for an item that is absent anyway is dropped.
-    pub fn except(&mut self, exception: Entry) {
+    /// Takes an exception or a reinstated entry, once the levels are complete. One for an item that
+    /// is absent anyway is dropped.
+    pub fn except(&mut self, exception: Entry, is_reinstated: bool) {
         if exception.scope != Scope::EXACT
             || self.layer.find_items(&[exception.key], &self.spec) != 0
         {
@@ -87,13 +93,19 @@ impl Draft {
                 self.sort_exceptions();
                 self.exceptions.reserve(self.exceptions.len());
             }
-            self.exceptions.push(exception_hash(&self.spec, exception));
+            let mut hash = exception_hash(&self.spec, exception);
+            if is_reinstated {
+                self.layer.shape.exception_scopes.insert(HAS_REINSTATED);
+                hash.high |= REINSTATED;
+            }
+            self.exceptions.push(hash);
         }
     }
 
     fn sort_exceptions(&mut self) {
         self.exceptions.sort_unstable();
-        self.exceptions.dedup();
+        // An exception sorts before the same entry with the mark, and so wins.
+        self.exceptions.dedup_by_key(|hash| (hash.low, hash.high | REINSTATED));
     }
 
     /// The list, which will report `items`, and its spec.

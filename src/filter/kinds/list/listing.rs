@@ -1,4 +1,13 @@
 //! All that a list was built with: a ribbon of its entries, and after that its exceptions.
+//!
+//! An entry that lies within an exception can be *reinstated*. It is then stored among the
+//! exceptions, with a mark, and the narrowest of those that cover an item decides:
+//!
+//! ```text
+//! *.example          entry        b.example      present
+//! *.a.example        exception    www.a.example  absent
+//! *.ads.a.example    reinstated   ads.a.example  present
+//! ```
 
 use smallvec::SmallVec;
 
@@ -14,6 +23,10 @@ use crate::filter::spec::Spec;
 use crate::forms::{Entry, Form, Scope, Scopes};
 
 const EXCEPTION_BYTES: u64 = 16;
+/// The mark, in a bit of [`Hash::high`] that no hash has set.
+pub const REINSTATED: u64 = 1;
+/// No form has this scope. Among those of the exceptions, it says that some have the mark.
+pub const HAS_REINSTATED: Scope = Scope(u8::MAX);
 
 /// That of an exact entry is its item's.
 #[inline(always)]
@@ -106,7 +119,7 @@ impl Layer<Listing> {
         found
     }
 
-    /// The spelt items of a group that an entry may cover, and that no exception does.
+    /// The spelt items of a group that an entry may cover, and that are not excepted.
     pub fn find_items(&self, items: &[&[u8]], spec: &Spec) -> Mask {
         let Listing { form, scopes, exceptions, .. } = &self.shape;
         let mut hashes = SmallVec::<[Hash; 4 * GROUP]>::new();
@@ -130,28 +143,33 @@ impl Layer<Listing> {
         found
     }
 
+    /// The candidates come with the exact one first, and then from the widest to the narrowest.
     fn is_excepted(&self, item: &[u8], spec: &Spec) -> bool {
-        let mut is_excepted = false;
-        self.shape.form.candidates(item, &self.shape.exception_scopes, |exception| {
-            is_excepted = is_excepted || self.has_exception(exception_hash(spec, exception));
+        let (mut is_excepted, mut is_settled) = (false, false);
+        self.shape.form.candidates(item, &self.shape.exception_scopes, |entry| {
+            if !is_settled && let Some(mark) = self.mark_of(exception_hash(spec, entry)) {
+                (is_excepted, is_settled) = (mark != REINSTATED, entry.scope == Scope::EXACT);
+            }
         });
         is_excepted
     }
 
     /// A binary search with no branch on the comparisons. There is at least one exception.
-    fn has_exception(&self, hash: Hash) -> bool {
+    fn mark_of(&self, hash: Hash) -> Option<u64> {
         let (start, key) =
             (self.shape.ribbon.bytes(), |it: Hash| u128::from(it.low) << 64 | u128::from(it.high));
         let at = |index: u64| {
             let offset = start + index * EXCEPTION_BYTES;
             key(Hash { low: self.pages.word(offset), high: self.pages.word(offset + 8) })
         };
+        let marked = key(hash) | u128::from(REINSTATED);
         let (mut first, mut len) = (0, self.shape.exceptions);
         while len > 1 {
             let middle = first + len / 2;
-            first = std::hint::select_unpredictable(at(middle) <= key(hash), middle, first);
+            first = std::hint::select_unpredictable(at(middle) <= marked, middle, first);
             len -= len / 2;
         }
-        at(first) == key(hash)
+        let found = at(first);
+        (found | u128::from(REINSTATED) == marked).then_some(found as u64 & REINSTATED)
     }
 }

@@ -3,7 +3,7 @@
 //! A Bloom filter must be ready for any item, and pays 1.44 times log₂(1 / rate) bits for each. Entries
 //! that are known beforehand can be solved for, in a [`ribbon`] that takes hardly more than log₂(1 / rate).
 //!
-//! An item is present if an entry covers it and no exception does, or if it was added later. A
+//! An item is present if an entry covers it and it is not excepted, or if it was added later. A
 //! ribbon cannot change, so later items go to an ordinary Bloom filter, which has a small share of
 //! the rate and grows as they come.
 
@@ -32,7 +32,7 @@ use crate::filter::parts::storage::{Mover, size_class};
 use crate::filter::parts::wire::{Reader, Writer};
 use crate::filter::spec::{Kind, Spec};
 use crate::forms::Scopes;
-use listing::Listing;
+use listing::{HAS_REINSTATED, Listing};
 
 /// The share of the rate that is kept for later adds. It costs each entry a tenth of a bit.
 const LATER_SHARE: f64 = 1.0 / 16.0;
@@ -78,6 +78,11 @@ fn hashes_of(items: &[&[u8]], spec: &Spec) -> Group {
 impl List {
     fn of(listed: Layer<Listing>, spec: &Spec) -> Result<Self> {
         Ok(Self { listed, later: Bloom::planned(&later_spec(spec))? })
+    }
+
+    /// Whether it needs format version 4. An older reader would call such entries absent.
+    pub fn has_reinstated(&self) -> bool {
+        self.listed.shape.exception_scopes.contains(HAS_REINSTATED)
     }
 
     /// Most lists have none, and need not ask for them. The bits decide, for a stored count may be wrong.
