@@ -81,7 +81,10 @@ impl<'a> Addition<'a> {
         self.form = filter.form();
         self.time = filter.spec().is_timed().then_some(now);
         let outcome = match limits.permit_adding_to(filter) {
-            Ok(()) => add(filter, &Adding { now, repeat: self.repeat, budget: &limits }),
+            Ok(()) => {
+                let adding = Adding { now, repeat: self.repeat, budget: &limits };
+                filter.replaying(|| context.must_obey(), |filter| add(filter, &adding))
+            }
             Err(refusal) => {
                 Outcome { answers: A::default(), changed: false, refusal: Some(refusal) }
             }
@@ -161,9 +164,9 @@ impl<'a> Addition<'a> {
     /// international names. Replicas get those, since their tables may differ.
     #[inline(always)]
     fn spelt<'i>(&self, taken: impl FnOnce() -> Vec<&'i [u8]>) -> Option<Vec<Cow<'i, [u8]>>> {
-        let spell = |item| self.form.spell(item).ok();
+        let spell = |item| self.form.spell(item).unwrap_or(item.into());
         let is_fixed = matches!(self.form, Form::Lines | Form::Keys);
-        (!is_fixed).then(|| taken().into_iter().filter_map(spell).collect())
+        (!is_fixed).then(|| taken().into_iter().map(spell).collect())
     }
 
     fn replicate_packed(&self, packed: Packed, data: Word) {

@@ -2,18 +2,21 @@
 
 use super::{Failure, NOT_FOUND, Response, creating, guarding};
 use crate::host::{Arg, Limits, Reply, Trust, Word, WriteCall};
-use crate::raw::{Family, Removal};
+use crate::raw::{Family, Filter, Removal};
 
 /// What became of each item, or `None` if there is no such key.
 fn remove(family: Family, call: &mut WriteCall) -> Result<Option<Vec<Removal>>, Failure> {
-    let items = &call.args[2..];
+    let (items, context) = (&call.args[2..], call.context);
     let mut key = call.write_key();
     let Some(filter) = key.filter(family)? else { return Ok(None) };
-    let (spelt, spells) =
-        (filter.spell_each(items.iter().map(Arg::bytes))?, filter.spec().spells());
-    // If a filter refuses deletes, it refuses the very first one, so an error changes nothing.
-    let removals: Vec<_> =
-        spelt.iter().map(|item| filter.remove(item)).collect::<Result<_, _>>()?;
+    let spells = filter.spec().spells();
+    let remove_all = |filter: &mut Filter| {
+        let spelt = filter.spell_each(items.iter().map(Arg::bytes))?;
+        // If a filter refuses deletes, it refuses the very first one, so an error changes nothing.
+        let removals = spelt.iter().map(|item| filter.remove(item)).collect::<Result<Vec<_>, _>>();
+        removals.map(|removals| (spelt, removals))
+    };
+    let (spelt, removals) = filter.replaying(|| context.must_obey(), remove_all)?;
     if removals.contains(&Removal::Removed) {
         if key.has_redisblooms_type() || spells {
             let removed = spelt.iter().zip(&removals).filter(|(_, how)| **how == Removal::Removed);

@@ -49,6 +49,23 @@ impl Filter {
         items.into_iter().enumerate().map(|(index, item)| self.spec.spell(item, index)).collect()
     }
 
+    /// Runs `work` with hosts taken as they are, if they `are_replayed`. A primary or an AOF gives
+    /// them spelt, and those of 0.3 include some that are now unreadable, such as `0xc0000207`.
+    #[inline(always)]
+    pub fn replaying<T>(
+        &mut self,
+        are_replayed: impl FnOnce() -> bool,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let form = self.spec.form;
+        if form == Form::Domains && are_replayed() {
+            self.spec.form = Form::Lines;
+        }
+        let result = work(self);
+        self.spec.form = form;
+        result
+    }
+
     #[inline(never)]
     pub(super) fn spell_and_find_one(&self, item: &[u8], now: u64) -> Result<bool> {
         let item = self.spec.spell(item, 0)?;

@@ -4,7 +4,6 @@
 //! leaves out the name itself.
 
 use std::borrow::Cow;
-use std::net::IpAddr;
 
 use url::{Host, ParseError, Url};
 
@@ -14,6 +13,10 @@ use super::{Entry, Scope, Scopes, Unreadable, ips};
 pub const MAX_NAME_BYTES: usize = 253;
 const MAX_LABEL_BYTES: usize = 63;
 const MAX_LABELS: u8 = 127;
+/// IDNA is slow, so a longer host is refused before it. Each byte of a name may stand for a
+/// character of three bytes, and a URL may percent-encode each of those.
+const MAX_WRITTEN_BYTES: usize = 9 * MAX_NAME_BYTES;
+const AUTHORITY_ENDS: [char; 4] = ['/', '?', '#', '\\'];
 
 /// Which names an entry stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,9 +56,14 @@ pub fn is_address(host: &[u8]) -> bool {
     ends_in_number(host) || host.contains(&b':')
 }
 
+/// A browser takes such a host for an IPv4 address, in decimal, octal or hexadecimal.
 #[inline]
 fn ends_in_number(name: &[u8]) -> bool {
-    name.iter().rev().take_while(|&&byte| byte != b'.').all(u8::is_ascii_digit)
+    let digits = name.iter().rev().take_while(|byte| byte.is_ascii_hexdigit()).count();
+    match name.split_at(name.len() - digits) {
+        ([] | [.., b'.'], digits) => digits.iter().all(u8::is_ascii_digit),
+        (before, _) => matches!(before, [b'0', b'x' | b'X'] | [.., b'.', b'0', b'x' | b'X']),
+    }
 }
 
 #[inline]
@@ -74,6 +82,9 @@ pub fn name(text: &[u8]) -> Result<Cow<'_, [u8]>, Unreadable> {
 }
 
 fn international_name(text: &[u8]) -> Result<Cow<'static, [u8]>, Unreadable> {
+    if text.len() > MAX_WRITTEN_BYTES {
+        return Err(Unreadable::LongName);
+    }
     let ascii = idna::domain_to_ascii_cow(text, idna::AsciiDenyList::EMPTY);
     let ascii = ascii.map_err(|_| Unreadable::InternationalName)?;
     Ok(ascii_name(ascii.as_bytes())?.into_owned().into())
@@ -148,41 +159,64 @@ fn spell_other(text: &[u8]) -> Result<Cow<'_, [u8]>, Unreadable> {
             address
         }
         // Bytes that are not UTF-8 do harm only in the host, where IDNA refuses them.
-        _ => host_of(&String::from_utf8_lossy(text)).map(Cow::from),
+        _ => Ok(match host_of(&String::from_utf8_lossy(text))? {
+            Host::Domain(name) => ascii_name(name.as_bytes())?.into_owned().into(),
+            Host::Ipv4(address) => ips::spelling(address.into()).as_bytes().to_vec().into(),
+            Host::Ipv6(address) => ips::spelling(address.into()).as_bytes().to_vec().into(),
+        }),
     }
 }
 
 /// The host that a browser would visit, or that mail would go to.
-fn host_of(text: &str) -> Result<Vec<u8>, Unreadable> {
+pub(super) fn host_of(text: &str) -> Result<Host, Unreadable> {
     // The URL parser drops tabs and line ends, and so would join two columns into one name.
     if text.contains(char::is_control) {
         return Err(Unreadable::HostCharacter);
     }
+    check_host_length(text)?;
     let url = match Url::parse(text) {
         // To the parser, `host:port` and `mailto:user@host` are a scheme and a path.
         Ok(url) if url.cannot_be_a_base() => url_without_scheme(text)?,
         Err(ParseError::RelativeUrlWithoutBase) => url_without_scheme(text)?,
         url => url.map_err(cause)?,
     };
+    // A browser reads `a.example://b.example` as a host and a path, and in `http` a backslash ends
+    // the host, as it must in `hxxp`.
+    if url.scheme().contains('.') || !url.is_special() && url.authority().contains("%5C") {
+        return Err(Unreadable::HostCharacter);
+    }
     // The URL parser has not decoded the host of a scheme that it does not know, such as `hxxp`.
-    let address: IpAddr = match Host::parse(url.host_str().unwrap_or_default()).map_err(cause)? {
-        Host::Domain(name) => return Ok(ascii_name(name.as_bytes())?.into_owned()),
-        Host::Ipv4(address) => address.into(),
-        Host::Ipv6(address) => address.into(),
-    };
-    Ok(ips::spelling(address).as_bytes().to_vec())
+    Host::parse(url.host_str().unwrap_or_default()).map_err(cause)
+}
+
+/// Looks where the URL parser will find the host, since that applies IDNA to any length.
+fn check_host_length(url: &str) -> Result<(), Unreadable> {
+    if url.len() <= MAX_WRITTEN_BYTES {
+        return Ok(());
+    }
+    let rest = url.split_once(':').filter(|(scheme, _)| !scheme.contains(AUTHORITY_ENDS));
+    let rest = rest.map_or("", |(_, rest)| rest.trim_start_matches(['/', '\\']));
+    let authority = rest.split(AUTHORITY_ENDS).next().unwrap_or_default();
+    let host = authority.rsplit('@').next().unwrap_or_default();
+    if host.len() > MAX_WRITTEN_BYTES { Err(Unreadable::LongName) } else { Ok(()) }
 }
 
 fn url_without_scheme(text: &str) -> Result<Url, Unreadable> {
-    // As in `Ann <ann@example.com>`.
     let text = match text.strip_suffix('>').and_then(|text| text.rsplit_once('<')) {
-        Some((before, mailbox)) if mailbox.contains('@') && !before.contains('@') => mailbox,
+        Some((before, mailbox)) if mailbox.contains('@') => match before.split_once(AUTHORITY_ENDS)
+        {
+            // As in `Ann <ann@a.example>`.
+            None if !before.contains('@') => mailbox,
+            // As in `a.example/login?user=<ann@b.example>`.
+            Some(_) if before.contains('?') && !before.contains([' ', '"']) => before,
+            _ => text,
+        },
         _ => text,
     };
     let is_mail = text.get(..7).is_some_and(|scheme| scheme.eq_ignore_ascii_case("mailto:"));
     let text = if is_mail { text.split('?').next().unwrap_or(text) } else { text };
     let text = text.strip_prefix("//").unwrap_or(text);
-    let (authority, rest) = text.split_at(text.find(['/', '?', '#', '\\']).unwrap_or(text.len()));
+    let (authority, rest) = text.split_at(text.find(AUTHORITY_ENDS).unwrap_or(text.len()));
     let (user, host) = authority.rsplit_once('@').unwrap_or(("", authority));
     if host.is_empty() {
         return Err(Unreadable::NoHost);
@@ -193,6 +227,9 @@ fn url_without_scheme(text: &str) -> Result<Url, Unreadable> {
     // The part of a mail address before the `@` may have a slash too.
     if rest.contains('@') {
         return Err(Unreadable::UrlOrMail);
+    }
+    if host.len() > MAX_WRITTEN_BYTES {
+        return Err(Unreadable::LongName);
     }
     let url = Url::parse(&format!("http://{authority}")).map_err(cause)?;
     match url.host() {
@@ -218,6 +255,7 @@ pub(super) fn entry(text: &[u8], mut take: impl FnMut(Entry)) -> Result<(), Unre
     spell(text).map(|host| take(reach.of(&host)))
 }
 
+/// From the widest to the narrowest.
 #[inline]
 pub(super) fn covering(host: &[u8], scopes: &Scopes, mut take: impl FnMut(Entry)) {
     let mut offer = |reach: Reach, labels, key| {

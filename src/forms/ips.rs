@@ -10,21 +10,36 @@ use std::ops::RangeInclusive;
 
 use arrayvec::ArrayString;
 use ipnet::{IpNet, Ipv4Subnets, Ipv6Subnets};
-use url::{Host, Url};
+use url::Host;
 
-use super::{Entry, Scope, Scopes, Unreadable};
+use super::{Entry, Scope, Scopes, Unreadable, domains};
 
 /// Prefixes of 0 to 31 bits, and of 0 to 127. A range of one address is an exact entry.
 const V4_SCOPES: RangeInclusive<u8> = 1..=32;
 const V6_SCOPES: RangeInclusive<u8> = 33..=160;
 
+/// What `012.000.000.001` is. Reports pad every part to three decimal digits, but a browser reads a
+/// leading zero as octal.
+#[derive(Clone, Copy, PartialEq)]
+enum Padding {
+    /// In a list.
+    Decimal,
+    /// In a lookup or an add.
+    Ambiguous,
+}
+
 #[inline]
 pub(super) fn spell(text: &[u8]) -> Result<Cow<'_, [u8]>, Unreadable> {
+    spell_with(text, Padding::Ambiguous)
+}
+
+#[inline]
+fn spell_with(text: &[u8], padding: Padding) -> Result<Cow<'_, [u8]>, Unreadable> {
     // The standard parser takes only one spelling of an IPv4 address.
     if str::from_utf8(text).is_ok_and(|text| text.parse::<Ipv4Addr>().is_ok()) {
         return Ok(text.into());
     }
-    let spelt = spelling(address(text)?);
+    let spelt = spelling(address_with(text, padding)?);
     Ok(if spelt.as_bytes() == text { text.into() } else { spelt.as_bytes().to_vec().into() })
 }
 
@@ -34,28 +49,33 @@ pub(super) fn spelling(address: IpAddr) -> ArrayString<39> {
     text
 }
 
-/// The address in a text, which may have brackets, a zone, a port, or a whole URL around it.
+/// The address in an element of a list, which may have brackets, a zone, a port, or a whole URL
+/// around it.
 pub fn address(text: &[u8]) -> Result<IpAddr, Unreadable> {
+    address_with(text, Padding::Decimal)
+}
+
+fn address_with(text: &[u8], padding: Padding) -> Result<IpAddr, Unreadable> {
     let text = str::from_utf8(text).map_err(|_| Unreadable::Address)?;
     if text.is_empty() {
         return Err(Unreadable::Empty);
     }
-    if text.contains("://") && !text.contains(char::is_control) {
-        let url = Url::parse(text).map_err(|_| Unreadable::Address)?;
-        return match Host::parse(url.host_str().unwrap_or_default()) {
+    if text.contains("://") {
+        return match domains::host_of(text) {
             Ok(Host::Ipv4(address)) => Ok(address.into()),
             Ok(Host::Ipv6(address)) => Ok(address.to_canonical()),
             _ => Err(Unreadable::Address),
         };
     }
-    match range(text)? {
+    match range(text, padding)? {
         (first, last) if first == last => Ok(first),
         _ => Err(Unreadable::RangeForAddress),
     }
 }
 
 /// The first and last address of `address/bits`, `address/mask`, `first-last` or one address.
-fn range(text: &str) -> Result<(IpAddr, IpAddr), Unreadable> {
+fn range(text: &str, padding: Padding) -> Result<(IpAddr, IpAddr), Unreadable> {
+    let one_address = |text| one_address(text, padding);
     let (first, last) = if let Some((address, bits)) = text.split_once('/') {
         let address = one_address(address)?;
         let network = match bits.parse() {
@@ -76,7 +96,7 @@ fn range(text: &str) -> Result<(IpAddr, IpAddr), Unreadable> {
     }
 }
 
-fn one_address(text: &str) -> Result<IpAddr, Unreadable> {
+fn one_address(text: &str, padding: Padding) -> Result<IpAddr, Unreadable> {
     if let Ok(address) = text.parse() {
         return Ok(address);
     }
@@ -86,7 +106,7 @@ fn one_address(text: &str) -> Result<IpAddr, Unreadable> {
         _ => text,
     };
     if !host.contains(':') {
-        return padded(host).map(IpAddr::V4);
+        return padded(host, padding).map(IpAddr::V4);
     }
     let host = host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).unwrap_or(host);
     let is_zone = |zone: &str| zone.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
@@ -95,9 +115,8 @@ fn one_address(text: &str) -> Result<IpAddr, Unreadable> {
     host.parse().map(IpAddr::V6).map_err(|_| Unreadable::Address)
 }
 
-/// Reports pad every part to three decimal digits, but C reads a leading zero as octal. Where the
-/// two differ and the padding is uneven, either could be meant.
-fn padded(text: &str) -> Result<Ipv4Addr, Unreadable> {
+/// Where decimal and octal differ, only a list that pads every part shows which is meant.
+fn padded(text: &str, padding: Padding) -> Result<Ipv4Addr, Unreadable> {
     let (mut parts, mut octets) = (text.split('.'), [0; 4]);
     let mut may_be_octal = false;
     for octet in &mut octets {
@@ -107,7 +126,9 @@ fn padded(text: &str) -> Result<Ipv4Addr, Unreadable> {
     }
     match parts.next() {
         Some(_) => Err(Unreadable::Address),
-        None if may_be_octal && text.len() < "000.000.000.000".len() => {
+        None if may_be_octal
+            && (padding, text.len()) != (Padding::Decimal, "000.000.000.000".len()) =>
+        {
             Err(Unreadable::LeadingZero)
         }
         None => Ok(octets.into()),
@@ -115,7 +136,7 @@ fn padded(text: &str) -> Result<Ipv4Addr, Unreadable> {
 }
 
 pub(super) fn entries(text: &[u8], mut take: impl FnMut(Entry)) -> Result<(), Unreadable> {
-    match spell(text) {
+    match spell_with(text, Padding::Decimal) {
         Err(Unreadable::RangeForAddress) => {}
         item => return item.map(|item| take(Entry::exact(&item))),
     }
@@ -132,7 +153,7 @@ pub(super) fn entries(text: &[u8], mut take: impl FnMut(Entry)) -> Result<(), Un
             take(Entry { scope, key: &first.octets() });
         }
     };
-    match range(&String::from_utf8_lossy(text))? {
+    match range(&String::from_utf8_lossy(text), Padding::Decimal)? {
         (IpAddr::V4(first), IpAddr::V4(last)) => {
             Ipv4Subnets::new(first, last, 0).for_each(|network| take_network(network.into()));
         }
@@ -144,6 +165,7 @@ pub(super) fn entries(text: &[u8], mut take: impl FnMut(Entry)) -> Result<(), Un
     Ok(())
 }
 
+/// From the widest to the narrowest.
 #[inline]
 pub(super) fn covering(item: &[u8], scopes: &Scopes, mut take: impl FnMut(Entry)) {
     match str::from_utf8(item).ok().and_then(|text| text.parse().ok()) {

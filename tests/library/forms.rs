@@ -99,7 +99,7 @@ fn what_is_no_host_names_its_cause() {
         (Unreadable::NoHost, &["https://", "file:///etc/hosts", "/path/x", "someone@", "#x"]),
         (Unreadable::Port, &["a.example:99999", "about:blank"]),
         (Unreadable::UrlOrMail, &["first.last/x@bad.example"]),
-        (Unreadable::Address, &["1.5", "12345", "12:30", "1.2.3.256"]),
+        (Unreadable::Address, &["1.5", "12345", "12:30", "1.2.3.256", "0xc0000207", "a.0X"]),
         (Unreadable::RangeForAddress, &["192.0.2.0/24"]),
     ] {
         assert_unreadable(Form::Domains, cause, texts);
@@ -111,7 +111,7 @@ fn what_is_no_host_names_its_cause() {
 fn an_address_has_one_spelling() {
     let spellings = [
         " 192.0.2.17 ",
-        "192.000.002.017",
+        "192.000.002.17",
         "192.00.02.17",
         "192.0.2.17:8080",
         "192.0.2.17/32",
@@ -128,7 +128,7 @@ fn an_address_has_one_spelling() {
         (Unreadable::Empty, &[""][..]),
         (Unreadable::Address, &["a.example", "1.2.3", "1.2.3.4.5", "1.2.3.256", "17", "1.2.3.+4"]),
         (Unreadable::Address, &["1.2.3.4 5", "1.2.3.4:x", ":::", "http://a.example/"]),
-        (Unreadable::LeadingZero, &["192.0.2.017"]),
+        (Unreadable::LeadingZero, &["192.0.2.017", "192.000.002.017", "012.000.000.001:80"]),
         (Unreadable::RangeForAddress, &["192.0.2.0/24", "192.0.2.1-192.0.2.2"]),
         (Unreadable::PrefixLength, &["192.0.2.0/33", "192.0.2.0/", "192.0.2.0/255.0.255.0"]),
         (Unreadable::RangeOrder, &["192.0.2.2-192.0.2.1", "192.0.2.1-::1", "::1-192.0.2.1"]),
@@ -207,6 +207,7 @@ fn the_stored_keys_and_scopes_never_change() {
     for (form, text, scope, key, written) in [
         (Form::Domains, ".A.example", 2, &b"a.example"[..], "*.a.example"),
         (Form::Ips, "192.0.2.9/24", 25, &[192, 0, 2, 0], "192.0.2.0/24"),
+        (Form::Ips, "192.000.002.017/24", 25, &[192, 0, 2, 0], "192.0.2.0/24"),
         (Form::Ips, "192.0.2.0/255.255.255.0", 25, &[192, 0, 2, 0], "192.0.2.0/24"),
         (Form::Ips, "::ffff:192.0.2.0/120", 25, &[192, 0, 2, 0], "192.0.2.0/24"),
         (Form::Ips, "2001:db8::/48", 81, &v6, "2001:db8::/48"),

@@ -3,5 +3,6 @@
 mod files;
 mod fixtures;
 mod forms;
+mod hosts;
 mod interface;
 mod keys;

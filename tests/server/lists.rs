@@ -189,6 +189,25 @@ fn an_unreadable_item_fails_the_whole_command_and_changes_nothing() {
 }
 
 #[test]
+fn a_host_that_only_an_older_release_could_read_does_not_fail_its_batch_in_a_replay() {
+    let server = Server::with(AOF);
+    let mut client = server.client();
+    client.run("BF.RESERVE f 1e-9 100 COUNTING FORM domains");
+    client.refuses("BF.MADD f a.example 0xc0000207", "cannot read item 2");
+    client.obey(&[
+        command("BF.INSERT f NOCREATE ITEMS", &["a.example", "0xc0000207", "b.0x1"]),
+        command("BF.PADD f NOCREATE LINES", "c.example\n0xc0000208"),
+        command("BF.DEL f", "b.0x1"),
+    ]);
+    assert_eq!(client.get::<Vec<bool>>("BF.MEXISTS f A.example c.example"), [true, true]);
+    assert_eq!(client.int("BF.CARD f"), 4);
+    client.refuses("BF.EXISTS f 0xc0000207", "not an IP address");
+    // Its own AOF and replicas get the same items.
+    let is_passed_on = |words: &Vec<String>| words.contains(&"0xc0000207".to_owned());
+    assert!(server.propagated().iter().any(is_passed_on));
+}
+
+#[test]
 fn a_form_is_reserved_like_any_other_parameter() {
     let server = Server::start();
     let mut client = server.client();
@@ -316,7 +335,11 @@ fn format_3_opens_from_every_container_and_the_same_writes_still_give_its_bytes(
         let (key, [.., from_file, fresh]) = (sample.key, &mut clients);
         let file = Filter::read_from(&fixture(&format!("format-3/files/{key}.ibf"))[..]).unwrap();
         upload(from_file, key, &file);
-        sample.create(fresh);
+        match (&sample.origin, sample.form) {
+            // A list with wide entries is now built at a tighter rate. No server ever builds one.
+            (Origin::Built(_), Form::Domains | Form::Ips) => upload(fresh, key, &file),
+            _ => sample.create(fresh),
+        }
         let wrong = line["false_positives"].as_array().unwrap().iter().filter_map(Value::as_u64);
         let expected: Vec<_> = (0..1000).chain(wrong).collect();
         for client in &mut clients {
