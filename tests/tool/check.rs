@@ -31,7 +31,7 @@ fn it_selects_lines_with_greps_exit_codes() {
 }
 
 #[test]
-fn names_are_read_as_the_list_was_and_parents_count_on_request() {
+fn names_are_read_as_the_list_was() {
     let tool = Tool::offline();
     tool.ok("load file:f --as domains", "ads.example\nbücher.example\n*.zip\n");
     let hosts =
@@ -39,7 +39,6 @@ fn names_are_read_as_the_list_was_and_parents_count_on_request() {
     for options in ["", "--as domains", "--as lines", "--exact"] {
         assert_eq!(tool.ok(&format!("check file:f {options}"), hosts), "ADS.example.\nfile.zip\n");
     }
-    assert_eq!(tool.ok("check file:f --parents --invert", hosts), "bads.example\nlocalhost\n");
     let both = "0.0.0.0 x.example ads.example\n";
     assert_eq!(tool.ok("check file:f --as domains", both), both);
 }

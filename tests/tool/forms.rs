@@ -62,12 +62,9 @@ fn a_filter_with_no_form_is_asked_as_the_options_say() {
     tool.ok("copy file:old old", "");
     let hosts = "ads.example\nADS.example.\ncdn.ads.example\nMixed.Example\n192.0.2.7\n";
     for filter in ["old", "file:old"] {
-        for (options, found) in [
-            ("", "ads.example\nMixed.Example\n"),
-            ("--as domains", "ads.example\nADS.example.\n"),
-            ("--parents", "ads.example\nADS.example.\ncdn.ads.example\n"),
-            ("--parents --as lines", "ads.example\ncdn.ads.example\nMixed.Example\n192.0.2.7\n"),
-        ] {
+        for (options, found) in
+            [("", "ads.example\nMixed.Example\n"), ("--as domains", "ads.example\nADS.example.\n")]
+        {
             assert_eq!(tool.ok(&format!("check {filter} {options}"), hosts), found, "{options}");
         }
         assert_eq!(tool.ok(&format!("dedupe {filter} --as domains"), "ADS.example\n"), "");
@@ -107,7 +104,6 @@ fn several_filters_are_each_asked_in_their_own_form() {
             0,
         ),
         ("--also nets --also files --invert", &mixed, "::1\n", 0),
-        ("--also nets --parents", "x.both.example\n192.0.3.7\n", "x.both.example\n", 0),
         (
             "--which --column url",
             "n,url\n1,//both.example/\n",
@@ -141,9 +137,9 @@ fn a_running_check_stops_only_if_a_load_changes_how_its_lines_are_read() {
         assert!(ran.code == Some(2) && ran.out.is_empty(), "{ran:?}");
         assert!(ran.err.contains("loaded again in another form"), "{ran:?}");
 
-        let mut child = tool.spawn(&format!("check {filter} --parents --invert"));
+        let mut child = tool.spawn(&format!("check {filter} --as domains --invert"));
         assert_eq!(exchange(&mut child, "x.c.example"), "x.c.example");
-        tool.ok(&format!("{load} domains"), "c.example\n");
+        tool.ok(&format!("{load} domains"), "*.c.example\n");
         assert_eq!(exchange(&mut child, "x.C.example\nd.example"), "d.example");
         assert_eq!(finish(child, "").code, Some(0));
     }

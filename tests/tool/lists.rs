@@ -17,12 +17,16 @@ fn gzipped(bytes: &[u8]) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
+fn zstd(bytes: &[u8]) -> Vec<u8> {
+    zstd::encode_all(bytes, 1).unwrap()
+}
+
 fn utf16(text: &str, order: fn(u16) -> [u8; 2]) -> Vec<u8> {
     "\u{feff}".encode_utf16().chain(text.encode_utf16()).flat_map(order).collect()
 }
 
 /// The same text with each line end, encoding and packing.
-fn savings(text: &str) -> Vec<Vec<u8>> {
+pub fn savings(text: &str) -> Vec<Vec<u8>> {
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     let mut all = Vec::new();
     for text in ["\n", "\r\n", "\r"].map(|end| text.replace('\n', end)) {
@@ -39,7 +43,11 @@ fn savings(text: &str) -> Vec<Vec<u8>> {
 
 /// Asserts that the filter holds these items and no other, and returns the report.
 #[track_caller]
-fn assert_gives(options: &str, list: impl AsRef<[u8]>, expected: &[impl AsRef<[u8]>]) -> String {
+pub fn assert_gives(
+    options: &str,
+    list: impl AsRef<[u8]>,
+    expected: &[impl AsRef<[u8]>],
+) -> String {
     let tool = Tool::offline();
     let report = tool.ok(&format!("{LOAD} {options}"), list);
     let filter = Filter::read_file(tool.path("list.ibf")).unwrap();
@@ -49,7 +57,7 @@ fn assert_gives(options: &str, list: impl AsRef<[u8]>, expected: &[impl AsRef<[u
 }
 
 #[track_caller]
-fn assert_refused(options: &str, list: impl AsRef<[u8]>, cause: &str) {
+pub fn assert_refused(options: &str, list: impl AsRef<[u8]>, cause: &str) {
     let tool = Tool::offline();
     tool.refuses(&format!("{LOAD} {options}"), list, cause);
     assert_eq!(tool.files(), [""; 0]);
@@ -187,6 +195,8 @@ fn tables_are_read_as_spreadsheets_save_them() {
         ),
         ("name", "# has: id, name\nname,id\na.example,1\n# 2 more\nb.example,2\n"),
         ("name", ("# banner\n".repeat(60) + "id,name\n1,a.example\n; more\n2,b.example\n").leak()),
+        ("#name", "#name,#id\na.example,1\nb.example,2\n"),
+        ("#", "id,,#\n1,,a.example\n2,,b.example\n"),
         ("2", "# by rank, then name\n1,a.example\n# the rest, unranked\n2,b.example\n"),
         ("2", "Blocked\n1,a.example,\"x;y\"\n2,b.example,\n"),
         ("1", "sep=;\na.example;1,2\nb.example;3,4\n"),
@@ -276,6 +286,37 @@ fn a_failed_download_is_refused_in_every_form() {
         ("# nothing yet\n", "the input has no items"),
     ] {
         assert_refused("--as domains", list, cause);
+    }
+}
+
+#[test]
+fn zstd_is_unpacked_and_other_packings_are_refused_even_if_lines_are_exact() {
+    let sizes = b"\x50\x2a\x4d\x18\x04\0\0\0\0\0\0\0".to_vec();
+    let (first, second) = (zstd(b"a\nb"), zstd(b"c\n"));
+    let mut long = zstd::Encoder::new(Vec::new(), 1).unwrap();
+    long.window_log(28).and_then(|()| long.write_all(b"a\nbc\n")).unwrap();
+    let tool = Tool::offline();
+    for packed in
+        [[&first[..], &second].concat(), [sizes, zstd(b"a\nbc")].concat(), long.finish().unwrap()]
+    {
+        assert_gives("--as lines", &packed, &["a", "bc"]);
+        assert_eq!(Tool::offline().ok("dedupe file:f --exact", packed), "a\nbc\n");
+    }
+    assert_refused("--as lines", &first[..first.len() - 1], "the zstd data is cut short");
+    assert_refused("--as lines", [&first[..], b"junk\n"].concat(), "cannot unpack the zstd data");
+
+    let tar = [&b"list.txt"[..], &[0; 249], b"ustar  \0\na\n"].concat();
+    for (packed, format) in [
+        (&b"\xfd7zXZ\0\0\x04\n"[..], "xz"),
+        (b"BZh91AY&SY\n", "bzip2"),
+        (b"PK\x03\x04\n", "zip"),
+        (b"\x04\x22\x4d\x18\n", "lz4"),
+        (&gzipped(&tar), "tar"),
+        (&gzipped(&gzipped(b"a\n")), "gzip"),
+    ] {
+        for verb in ["dedupe file:f", "check file:f", "load file:g --as lines"] {
+            tool.refuses(&format!("{verb} --exact"), packed, &format!("this is {format} data"));
+        }
     }
 }
 

@@ -11,10 +11,12 @@ mod forms;
 #[path = "../server/harness/mod.rs"]
 mod harness;
 mod java;
+mod json;
 mod lists;
 mod load;
 mod manners;
 mod modules;
+mod precedence;
 mod relay;
 mod sentinel;
 mod shards;

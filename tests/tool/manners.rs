@@ -28,7 +28,7 @@ fn every_verb_has_examples_and_completions_and_every_option_is_documented() {
     }
     for shell in ["bash", "zsh", "fish"] {
         let script = tool.ok(&format!("completions {shell}"), "");
-        assert!(VERBS.iter().chain(&["parents"]).all(|word| script.contains(word)));
+        assert!(VERBS.iter().chain(&["field"]).all(|word| script.contains(word)));
     }
     assert_eq!(tool.ok("--version", ""), concat!("ironbloom ", env!("CARGO_PKG_VERSION"), "\n"));
 }

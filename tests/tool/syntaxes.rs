@@ -3,13 +3,13 @@
 use crate::harness::{Server, json_lines};
 use crate::tool::Tool;
 
-struct Lists {
+pub struct Lists {
     tool: Tool,
     server: Server,
 }
 
 impl Lists {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let server = Server::start();
         Self { tool: Tool::on(&server), server }
     }
@@ -35,7 +35,7 @@ impl Lists {
 
     /// However its lines end, and in either order if `is_unordered`.
     #[track_caller]
-    fn assert_domains(
+    pub fn assert_domains(
         &self,
         list: &str,
         is_unordered: bool,
@@ -73,18 +73,18 @@ fn an_adblock_rule_counts_only_if_it_is_for_a_whole_host() {
     let lists = Lists::new();
     let whole = "||a.example/\n||b.example$3p\n://c.example^\n.d.example^\n||e.example^$doc,script\n\
         ||f.example^$reason=\"bad, very bad\",all\n||g.example^$dnsrewrite=NXDOMAIN\n||192.0.2.7^\n\
-        ||[2001:db8::1]^\n||h.example^ # why\nplain.example\n";
+        ||[2001:db8::1]^\n||h.example^ # why\n||zip\nplain.example\n";
     let present = "x.a.example x.b.example c.example x.d.example e.example f.example g.example \
-        192.0.2.7 2001:DB8::1 h.example plain.example";
+        192.0.2.7 2001:DB8::1 h.example x.zip plain.example";
     lists.assert_domains(whole, true, present, "x.c.example d.example x.plain.example");
 
     let partial = "||ok.example^\n||a.example^$script\n||b.example^$domain=news.example\n||c.example:81^\n\
-        ||d.example/ads/\n|https://e.example/ad\nf.example/ads/\n||ads.\n||ads\n/^g\\.example/\n\
+        ||d.example/ads/\n|https://e.example/ad\nf.example/ads/\n||ads.\n/^g\\.example/\n\
         h.example##div > a\n||i.example^$~third-party\n||j.example^$reason=\"a b\",client=tv\n-k.example\n";
     let absent = "a.example b.example c.example d.example e.example f.example ads x.ads g.example \
         h.example i.example j.example -k.example";
     let summary = lists.assert_domains(partial, true, "ok.example", absent);
-    assert!(summary.contains("skipped 13 lines: a rule that a filter cannot express"), "{summary}");
+    assert!(summary.contains("skipped 12 lines: a rule that a filter cannot express"), "{summary}");
 
     let declared =
         "! Title: a list\na.example\n192.0.2.7\n0.0.0.0 b.example\n.c.example\n_d.example\n";
@@ -119,9 +119,9 @@ fn an_exception_wins_and_badfilter_cancels_just_its_own_rule() {
         ||d.example^\n||x.d.example^\n||x.d.example^$badfilter\n";
     lists.assert_domains(cancelled, true, "b.example c.example x.d.example", "a.example");
 
-    lists.tool.write("unbreak", "||a.example^$badfilter\n@@||ok.b.example^\n");
+    lists.tool.write("other", "||a.example^$badfilter\n@@||ok.b.example^\n||c.example^\n");
     let list = "||a.example^\n||b.example^\n";
-    lists.assert("- unbreak --as domains", list, "b.example", "a.example ok.b.example");
+    lists.assert("- other --as domains", list, "a.example ok.b.example c.example", "d.example");
 }
 
 #[test]
@@ -193,12 +193,18 @@ fn addresses_and_digests_keep_no_count_or_note() {
     let list = "; ranges\n10.0.0.0/24 ; SBL1\n10.0.1.5-10.0.1.9\n010.000.002.010 - 010.000.002.020 , 000 , x\n\
         10.0.3.0\t10.0.3.255\t24\t731\n10.0.4.0 255.255.255.0\n\"10.0.5.1\",scanner\n10.0.6.1:8080\n\
         http://10.0.7.1/x#y\n[2001:db8::1]:443\n10.0.8.1 10.0.8.9\n10.0.9.0/25 10.0.9.128/25\n\
-        10.0.10.0 /24\n10.0.11.1- 10.0.11.9\n10.0.12.1 - a scanner\n";
+        10.0.10.0 /24\n10.0.11.1- 10.0.11.9\n10.0.12.1 - a scanner\n\
+        \"10.0.13.3\",\"10.0.13.9\",A Host\n10.0.14.3\t10.0.14.9\n10.0.15.1,10.0.15.9,10.0.16.1\n";
     let present = "10.0.0.255 10.0.1.5 10.0.1.9 10.0.2.20 10.0.3.77 10.0.4.77 10.0.5.1 10.0.6.1:22 \
-        10.0.7.1 2001:db8:0::1 10.0.10.9 10.0.11.5 10.0.12.1";
-    let summary = lists.assert("--as ips", list, present, "10.0.1.4 10.0.1.10 10.0.2.9 10.0.5.2");
+        10.0.7.1 2001:db8:0::1 10.0.10.9 10.0.11.5 10.0.12.1 10.0.13.5 10.0.14.9";
+    let summary = lists.assert(
+        "--as ips",
+        list,
+        present,
+        "10.0.1.4 10.0.1.10 10.0.2.9 10.0.5.2 10.0.13.10 10.0.15.5",
+    );
     assert!(
-        summary.contains("skipped 2 lines: not an IP address or a range (line 11"),
+        summary.contains("skipped 3 lines: not an IP address or a range (line 11"),
         "{summary}"
     );
 
@@ -264,6 +270,8 @@ fn a_syntax_that_is_not_read_is_refused_and_changes_nothing() {
             "line 2: cannot read \"conf-file=more.conf\": it includes",
         ),
         ("domains", "a.example\ninclude: \"more.conf\"\n", "it includes another file"),
+        ("domains", "||a.example^\n!#include more.txt\n", "it includes another file"),
+        ("domains", "a.example\nrpz:\n  url: https://a.example/\n", "it includes another file"),
         ("domains", "a.example CNAME .\n$INCLUDE more\n", "it includes another file"),
         ("domains", "a.example CNAME .\n$GENERATE 1-9 a$ CNAME .\n", "it generates records"),
         ("domains", "a.example\naddress=/#/\n", "it covers every name"),

@@ -4,7 +4,6 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use ironbloom::forms::Form;
-use ironbloom::forms::domains::{MAX_NAME_BYTES, is_address};
 
 use crate::input::{Batch, Input, Unread};
 use crate::server::Access;
@@ -18,6 +17,7 @@ cannot be read is an error, and is never selected.
 Examples:
   ironbloom check blocked urls-seen.txt
   ironbloom check file:known.ibf orders.csv --column customer --invert
+  ironbloom check known orders.jsonl.zst --field customer.id
   ironbloom check ads hosts-seen.txt --also malware phishing --which
   echo ads.example | ironbloom check blocked > /dev/null && echo blocked";
 
@@ -36,9 +36,6 @@ pub struct Check {
     /// Put the names of the filters that have a line, and a tab, before it
     #[arg(long, conflicts_with = "invert")]
     which: bool,
-    /// Also ask about each domain above a name. It makes --as domains the default
-    #[arg(long)]
-    parents: bool,
     /// Print the lines that are certainly not in any filter instead
     #[arg(long, short = 'v')]
     invert: bool,
@@ -86,7 +83,7 @@ impl Check {
                 } else if is_found != self.invert {
                     selected += 1;
                     let found = filters.iter().zip(&verdicts).filter(|(_, found)| found[place]);
-                    self.print(found.map(|(asked, _)| &*asked.name), line, output);
+                    self.print(found.map(|(asked, _)| &*asked.name), &line, output);
                 }
             }
             output.flush()
@@ -101,26 +98,16 @@ impl Check {
 
     fn open<'a>(&self, place: &Place, store: &'a mut Store) -> Result<Asked<'a>> {
         let (name, mut filter) = (place.to_string(), Held::open(store)?);
-        let form = self.form_for(filter.form()?).with_context(|| name.clone())?;
+        let form = self.input.form_for(filter.form()?).with_context(|| name.clone())?;
         Ok(Asked { name, filter, form })
-    }
-
-    fn form_for(&self, recorded: Form) -> Result<Form> {
-        let form = self.input.form_for(recorded)?;
-        let is_default = form == Form::Lines && self.input.form.is_none();
-        Ok(if self.parents && is_default { Form::Domains } else { form })
     }
 
     /// Whether the filter may have any item of each line.
     fn verdicts(&self, asked: &mut Asked, batch: &Batch) -> Result<Vec<bool>> {
         let reading = batch.reading(asked.form);
-        let items: Vec<_> = reading.items.iter().collect();
-        let answers = match asked.form {
-            Form::Lines | Form::Domains if self.parents => with_parents(asked, &items),
-            _ => asked.filter.look_up(&items),
-        }?;
+        let answers = asked.filter.look_up(&reading.items.iter().collect::<Vec<_>>())?;
         ensure!(
-            self.form_for(asked.filter.form()?).is_ok_and(|form| form == asked.form),
+            self.input.form_for(asked.filter.form()?).is_ok_and(|form| form == asked.form),
             "{} was loaded again in another form; start again from {}",
             asked.name,
             batch.start
@@ -139,20 +126,4 @@ impl Check {
             output.line(line);
         }
     }
-}
-
-/// Whether each name, or any domain above it, may be present.
-fn with_parents(asked: &mut Asked, names: &[&[u8]]) -> Result<Vec<bool>> {
-    let (mut domains, mut ends) = (Vec::new(), Vec::new());
-    for &name in names {
-        domains.push(name);
-        if asked.form == Form::Lines || !is_address(name) {
-            let parents = memchr::memchr_iter(b'.', name).map(|dot| &name[dot + 1..]);
-            domains.extend(parents.filter(|parent| (1..=MAX_NAME_BYTES).contains(&parent.len())));
-        }
-        ends.push(domains.len());
-    }
-    let (answers, mut start) = (asked.filter.look_up(&domains)?, 0);
-    let any = |end| answers[std::mem::replace(&mut start, end)..end].contains(&true);
-    Ok(ends.into_iter().map(any).collect())
 }

@@ -18,7 +18,8 @@ Examples:
   ironbloom dedupe crawled urls.txt
   ironbloom dedupe visited urls.txt --as domains
   tail -f alerts.log | ironbloom dedupe alerted --window 1h
-  ironbloom dedupe file:seen.ibf events.csv --column id";
+  ironbloom dedupe file:seen.ibf events.csv --column id
+  ironbloom dedupe file:texts.ibf corpus.jsonl.zst --field text";
 
 /// Add lines to a filter, and print those that were new
 ///

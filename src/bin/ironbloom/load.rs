@@ -21,13 +21,14 @@ Examples:
   ironbloom load blocked hosts.txt adblock.txt.gz --as domains
   ironbloom load blocked hosts.txt --as domains --subdomains --except allowed.txt
   ironbloom load nets drop.txt --as ips
+  ironbloom load cloud ranges.json --as ips --field prefixes.ip_prefix
   ironbloom load popular top-1m.csv --as domains --column 2
   ironbloom load file:pwned.ibf hashes.txt --as hex
-  zstdcat ids.zst | ironbloom load known --as lines --error 0.01 --shards 64";
+  ironbloom load known ids.zst --as lines --error 0.01 --shards 64";
 
 /// Build the smallest filter for a list, and swap it in
 ///
-/// The old filter stays if the input is empty, cut short or mostly unreadable, or lacks the column.
+/// The old filter stays if a file has no items, is cut short, or has many lines that cannot be read.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, mut_arg("form", |form| form.required(true)))]
 pub struct Load {
@@ -45,7 +46,7 @@ pub struct Load {
     /// Spread the filter over this many keys, and so over the nodes of a cluster
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = 1..=i64::from(MAX_SHARDS))]
     shards: i64,
-    /// Replace the filter even with one of under half as many items
+    /// Load even if over 5% of a file cannot be read, or the filter loses over half of its items
     #[arg(long)]
     force: bool,
 }
@@ -100,9 +101,10 @@ impl Load {
 
     fn build_list(&self) -> Result<(Vec<Filter>, Summary)> {
         let mut list = ListBuilder::sharded(self.input.form(), self.error, self.shards as usize)?;
-        let summary = self.input.read(|role, entry| match role {
+        let summary = self.input.read(self.force, |role, entry| match role {
             Role::Entry => Ok(list.add_entry(entry)?),
             Role::Exception => Ok(list.except_entry(entry)?),
+            Role::Reinstated => Ok(list.reinstate_entry(entry)?),
         })?;
         Ok((list.build_shards().context("cannot build the filter")?, summary))
     }
@@ -114,7 +116,7 @@ impl Load {
             items.truncate(0);
             added.refusal.map_or(Ok(()), Err)
         };
-        let summary = self.input.read(|_, entry| {
+        let summary = self.input.read(self.force, |_, entry| {
             items.push(entry);
             if items.len() == ITEMS_AN_ADD { flush(&mut items) } else { Ok(()) }
         })?;

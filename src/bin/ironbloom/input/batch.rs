@@ -1,5 +1,6 @@
 //! The lines that one read gave, and the items in them.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use ironbloom::forms::Form;
@@ -30,6 +31,7 @@ pub struct Batch<'a> {
     pub(super) text: &'a [u8],
     /// The lines that could be read, and are not blank, comments or headings.
     pub(super) lines: &'a [Range<usize>],
+    pub(super) is_json: bool,
     pub(super) readings: &'a [Reading],
     /// The lines that fit none of the forms that were asked for, except `lines`: each one's index,
     /// and the cause.
@@ -45,8 +47,14 @@ impl Batch<'_> {
         self.readings.iter().find(|reading| reading.form == form).expect("it was asked for")
     }
 
-    /// Each line as it was written, without its line ending.
-    pub fn lines(&self) -> impl Iterator<Item = &[u8]> {
-        self.lines.iter().map(|span| &self.text[span.clone()])
+    /// Each line as it was written, without its line ending. A record of JSON is put on one line.
+    pub fn lines(&self) -> impl Iterator<Item = Cow<'_, [u8]>> {
+        self.lines.iter().map(|span| match &self.text[span.clone()] {
+            record if self.is_json && memchr::memchr2(b'\r', b'\n', record).is_some() => {
+                let lines = record.split(|byte| b"\r\n".contains(byte));
+                lines.flat_map(<[u8]>::trim_ascii).copied().collect()
+            }
+            line => Cow::Borrowed(line),
+        })
     }
 }

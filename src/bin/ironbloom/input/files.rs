@@ -17,19 +17,21 @@ impl Input {
         &self,
         forms: &[Form],
         shows_progress: bool,
-        take: impl FnMut(&Batch) -> Result<()>,
+        mut take: impl FnMut(&Batch) -> Result<()>,
     ) -> Result<Unread> {
-        let tallies = self.read(forms, Purpose::Questions, shows_progress, take)?;
+        let tallies =
+            self.read(forms, Purpose::Questions, shows_progress, |_, batch| take(batch))?;
         Ok(Unread(tallies.iter().map(Tally::unread_lines).sum()))
     }
 
-    /// Each batch goes as it arrives, so that a slow pipe gets its answers at once.
+    /// Each batch goes as it arrives, so that a slow pipe gets its answers at once. It comes with
+    /// the number of its file.
     pub(super) fn read(
         &self,
         forms: &[Form],
         purpose: Purpose,
         shows_progress: bool,
-        mut take: impl FnMut(&Batch) -> Result<()>,
+        mut take: impl FnMut(usize, &Batch) -> Result<()>,
     ) -> Result<Vec<Tally>> {
         let (mut tallies, mut last_header) = (Vec::new(), Vec::new());
         for path in self.paths() {
@@ -38,12 +40,12 @@ impl Input {
                 .with_context(|| format!("cannot read {name}"))?;
             let mut reader = Reader::new(self, forms, purpose, name);
             while !text.has_ended() {
-                text.read_more().with_context(|| reader.tally.next_line())?;
+                text.read_more(reader.is_json()).with_context(|| reader.tally.next_line())?;
                 let (mut batch, used) = reader.batch(&text)?;
                 // Files with the same header make one table.
                 batch.header.take_if(|header| **header == last_header);
                 batch.header.inspect(|&header| header.clone_into(&mut last_header));
-                take(&batch)?;
+                take(tallies.len(), &batch)?;
                 text.consume(used);
             }
             if purpose == Purpose::List {

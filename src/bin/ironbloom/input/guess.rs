@@ -38,12 +38,7 @@ impl Guess {
     }
 
     fn try_forms(&mut self, line: Line) {
-        // A JSON array is read as lines only when that was asked for.
-        let text = match line.text {
-            b"[" | b"]" => return,
-            [b'"', .., b'"', b','] => &line.text[..line.text.len() - 1],
-            text => text,
-        };
+        let text = line.text;
         // Long numbers are more likely ids, and URLs and mail addresses are meant whole.
         let first = split_before(text, b" \t").0;
         let is_meant_whole = text.iter().all(u8::is_ascii_digit)
@@ -51,7 +46,7 @@ impl Guess {
             || !first.starts_with(b"|") && memchr::memmem::find(first, b"://").is_some();
         let mut is_remark = false;
         for Candidate { syntax, fitting, unfitting } in &mut self.forms {
-            match syntax.take(Line { text, ..line }, &mut self.items) {
+            match syntax.take(line, &mut self.items) {
                 Ok(()) if !is_meant_whole => *fitting += 1,
                 Ok(()) | Err(Skip::Unreadable(_)) => *unfitting += 1,
                 Err(skip) => is_remark |= skip.is_layout(),

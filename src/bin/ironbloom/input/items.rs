@@ -7,19 +7,55 @@ use ironbloom::forms::{Entry, Scope};
 pub enum Role {
     Entry,
     Exception,
+    /// An entry that is given once more, because it wins over a wider exception.
+    Reinstated,
 }
 
-/// How an entry depends on the rest of its list.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Standing {
-    Final,
-    /// A rule that a `badfilter` with the same options may cancel. The number is a hash of the
-    /// options.
-    Rule(u32),
-    /// Adblock's `badfilter`.
-    Cancels(u32),
-    /// Unbound's transparent zone: an exception, unless there are rules within it.
-    Transparent,
+/// Of the rules of one file that cover a name, the highest in rank wins. Among those up to
+/// `AlwaysTransparent`, as in a resolver, the narrowest does.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rank {
+    #[default]
+    Ordinary,
+    /// Unbound's `local-data`.
+    LocalData,
+    /// Unbound's zone in which local data is ignored.
+    AlwaysTransparent,
+    AdblockException,
+    Important,
+    ImportantException,
+    /// AdGuard's `dnsrewrite`.
+    Rewrite,
+    /// Anything in a file of `--except`. It wins in the other files too.
+    Except,
+}
+
+impl Rank {
+    pub const ALL: [Self; 8] = [
+        Self::Ordinary,
+        Self::LocalData,
+        Self::AlwaysTransparent,
+        Self::AdblockException,
+        Self::Important,
+        Self::ImportantException,
+        Self::Rewrite,
+        Self::Except,
+    ];
+
+    pub fn beats_wider(self, wider: Self) -> bool {
+        (self, wider) != (Self::LocalData, Self::AlwaysTransparent)
+            && self.max(Self::AlwaysTransparent) >= wider
+    }
+}
+
+/// How a rule depends on the rest of its file.
+#[derive(Clone, Copy, Default)]
+pub struct Standing {
+    pub rank: Rank,
+    /// The hash by which another rule can cancel it, or 0.
+    pub id: u64,
+    /// Whether it only cancels the rule of this id, as `badfilter` does.
+    pub cancels: bool,
 }
 
 #[derive(Clone)]
@@ -40,7 +76,7 @@ pub struct Items {
 impl Items {
     #[inline]
     pub fn push(&mut self, entry: Entry) {
-        self.push_as(Role::Entry, Standing::Final, entry);
+        self.push_as(Role::Entry, Standing::default(), entry);
     }
 
     #[inline]

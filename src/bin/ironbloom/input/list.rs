@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use ironbloom::forms::domains::Reach;
 use ironbloom::forms::{Entry, Form, Scope};
 
-use super::items::{Items, Role};
+use super::items::{Items, Rank, Role, Standing};
 use super::options::Input;
 use super::rules::Rules;
 use super::syntax::Purpose;
@@ -68,36 +68,79 @@ impl List {
             files: self.except.clone(),
             column: self.except_column.clone().or(self.input.column.clone()),
             delimiter: self.input.delimiter.filter(|_| !has_own_column),
-            may_lack_column: !has_own_column,
+            field: self.input.field.clone().filter(|_| !has_own_column),
+            may_be_plain: !has_own_column,
             ..self.input
         })
     }
 
     /// Hands over the entries and exceptions, in any order and with repeats. After an error, which
     /// may come last, they are not the whole list.
-    pub fn read(&self, mut take: impl FnMut(Role, Entry) -> Result<()>) -> Result<Summary> {
-        let (form, mut summary) = (self.form(), Summary::default());
-        let mut top_level_domains = BTreeSet::new();
-        summary.read(&self.input, form, |role, mut entry| {
-            if form == Form::Domains && role == Role::Entry {
-                if self.subdomains && entry.scope == Scope::EXACT {
-                    entry = Reach::NameAndBelow.of(entry.key);
-                }
-                if covers_top_level_domain(entry) && top_level_domains.len() < MAX_TOP_LEVEL_DOMAINS
-                {
-                    top_level_domains.insert(excerpt(entry.key));
-                }
+    pub fn read(
+        &self,
+        is_forced: bool,
+        mut take: impl FnMut(Role, Entry) -> Result<()>,
+    ) -> Result<Summary> {
+        let (form, mut top_level_domains) = (self.form(), BTreeSet::new());
+        let mut take = |role, entry: Entry| {
+            let is_notable = form == Form::Domains && covers_top_level_domain(entry);
+            if is_notable && role == Role::Entry && top_level_domains.len() < MAX_TOP_LEVEL_DOMAINS
+            {
+                top_level_domains.insert(excerpt(entry.key));
             }
             take(role, entry)
+        };
+        let mut rules = Rules::new();
+        let mut take_rule = |file: usize, role, standing, entry: Entry| {
+            let role = match form {
+                Form::Domains => rules.keep(file as u32, role, standing, entry)?,
+                _ => Some(role),
+            };
+            role.map_or(Ok(()), |role| take(role, entry))
+        };
+        let mut tallies = read_rules(&self.input, form, |file, role, standing, mut entry| {
+            if self.subdomains && role == Role::Entry && entry.scope == Scope::EXACT {
+                entry = Reach::NameAndBelow.of(entry.key);
+            }
+            take_rule(file, role, standing, entry)
         })?;
-        summary.top_level_domains = top_level_domains;
+        tallies.iter().try_for_each(Tally::check_has_items)?;
         if let Some(exceptions) = self.exceptions() {
-            let first = summary.tallies.len();
-            summary.read(&exceptions, form, |_, entry| take(Role::Exception, entry))?;
-            summary.tallies[first..].iter_mut().for_each(Tally::call_exceptions);
+            let mut more = read_rules(&exceptions, form, |file, _, standing, entry| {
+                let standing = Standing { rank: Rank::Except, ..standing };
+                take_rule(tallies.len() + file, Role::Exception, standing, entry)
+            })?;
+            more.iter_mut().for_each(Tally::call_exceptions);
+            tallies.extend(more);
         }
-        Ok(summary)
+        if !is_forced {
+            tallies.iter().try_for_each(Tally::check_mostly_read)?;
+        }
+        let cancelled = rules.settle(take)?;
+        Ok(Summary { tallies, cancelled, top_level_domains })
     }
+}
+
+/// Gives `take` each rule and the number of its file, while another thread reads on.
+fn read_rules(
+    input: &Input,
+    form: Form,
+    mut take: impl FnMut(usize, Role, Standing, Entry) -> Result<()>,
+) -> Result<Vec<Tally>> {
+    let (sender, batches) = mpsc::sync_channel::<(usize, Items)>(BATCHES_AHEAD);
+    thread::scope(|scope| {
+        let reader = scope.spawn(move || {
+            input.read(&[form], Purpose::List, true, |file, batch| {
+                Ok(sender.send((file, batch.reading(form).items.clone()))?)
+            })
+        });
+        for (file, items) in batches {
+            items
+                .entries(0)
+                .try_for_each(|(role, standing, entry)| take(file, role, standing, entry))?;
+        }
+        reader.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
+    })
 }
 
 #[inline]
@@ -106,40 +149,10 @@ fn covers_top_level_domain(entry: Entry) -> bool {
 }
 
 /// What each file held, and what is worth knowing about them all.
-#[derive(Default)]
 pub struct Summary {
     tallies: Vec<Tally>,
     cancelled: u64,
     top_level_domains: BTreeSet<String>,
-}
-
-impl Summary {
-    fn read(
-        &mut self,
-        input: &Input,
-        form: Form,
-        mut take: impl FnMut(Role, Entry) -> Result<()>,
-    ) -> Result<()> {
-        let mut rules = Rules::new();
-        let (sender, batches) = mpsc::sync_channel::<Items>(BATCHES_AHEAD);
-        self.tallies.extend(thread::scope(|scope| {
-            let reader = scope.spawn(move || {
-                input.read(&[form], Purpose::List, true, |batch| {
-                    Ok(sender.send(batch.reading(form).items.clone())?)
-                })
-            });
-            for items in batches {
-                for (role, standing, entry) in items.entries(0) {
-                    if !rules.keep(role, standing, entry)? {
-                        take(role, entry)?;
-                    }
-                }
-            }
-            reader.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
-        })?);
-        self.cancelled += rules.settle(take)?;
-        Ok(())
-    }
 }
 
 impl Display for Summary {

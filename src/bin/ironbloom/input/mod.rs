@@ -1,7 +1,7 @@
 //! Lists, as people and programs save them, turned into items.
 //!
-//! `text` unpacks and decodes a file, and `rows` cuts it into lines, the cells of a `table` or the
-//! elements of `json`. `syntax` finds the `items` in each, and `reader` joins those steps into a
+//! `packing` unpacks a file, `text` decodes it, and `rows` cuts it into lines, the cells of a `table`
+//! or the values of `json`. `syntax` finds the `items` in each, and `reader` joins those steps into a
 //! `batch`. `tally` counts what was left out, and judges whether the file is sound. `files` does
 //! all that for each file that the `options` name. For `load`, `list` adds the exceptions and
 //! settles the `rules` that depend on each other.
@@ -13,6 +13,7 @@ mod items;
 mod json;
 mod list;
 mod options;
+mod packing;
 mod reader;
 mod rows;
 mod rules;

@@ -3,10 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::builder::{
+    NonEmptyStringValueParser, PossibleValue, PossibleValuesParser, TypedValueParser,
+};
 use encoding_rs::Encoding;
 use ironbloom::forms::Form;
 
+use super::syntax::is_plain;
 use super::table::{self, Column};
 use super::text;
 
@@ -27,7 +30,7 @@ fn form_parser() -> impl TypedValueParser<Value = Form> {
 
 #[derive(clap::Args)]
 pub struct Input {
-    /// The lists, which may be gzipped or in UTF-16. With none, or with -, standard input
+    /// The lists, which may be in gzip, zstd or UTF-16. With none, or with -, standard input
     #[arg(value_name = "FILE")]
     pub(super) files: Vec<PathBuf>,
     /// What a line holds. A filter records this, and is then asked with no option
@@ -42,19 +45,21 @@ pub struct Input {
     /// The character between columns, or "tab" [default: found from the first lines]
     #[arg(long, value_name = "C", requires = "column", value_parser = table::delimiter)]
     pub(super) delimiter: Option<u8>,
+    /// Take the items from this field of JSON or JSON Lines: names joined by dots, as in user.id
+    #[arg(long, value_name = "PATH", conflicts_with = "column", value_parser = NonEmptyStringValueParser::new())]
+    pub(super) field: Option<String>,
     /// The encoding of a file with no byte-order mark, such as windows-1252 [default: utf-8]
     #[arg(long, value_name = "NAME", value_parser = text::encoding)]
     pub(super) encoding: Option<&'static Encoding>,
-    /// If set, a file without the column is read by whole lines.
+    /// If set, a file that lacks the column, or is not JSON, is read by whole lines.
     #[arg(skip)]
-    pub(super) may_lack_column: bool,
+    pub(super) may_be_plain: bool,
 }
 
 impl Input {
     /// Refuses what can be refused before anything is read or created.
     pub fn check(&self) -> Result<()> {
-        let is_plain = self.form.is_none_or(|form| form == Form::Lines);
-        ensure!(is_plain || !self.exact, "--exact is for --as lines");
+        ensure!(self.form.is_none_or(is_plain) || !self.exact, "--exact is for --as lines or keys");
         for path in self.paths().flatten() {
             path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
         }

@@ -7,11 +7,14 @@ use ironbloom::forms::Form;
 use ironbloom::raw::trimmed;
 
 use super::batch::{Batch, Reading};
-use super::items::{Role, Standing};
+use super::items::Role;
+use super::json::Json;
 use super::options::Input;
+use super::packing;
 use super::rows::Rows;
 use super::skip::Skip;
-use super::syntax::{Line, Purpose, Syntax, is_local};
+use super::syntax::{Line, Purpose, Syntax, is_local, is_plain, worst};
+use super::table::Table;
 use super::tally::Tally;
 use super::text::{Ends, Text};
 
@@ -19,6 +22,7 @@ use super::text::{Ends, Text};
 const MAX_HEADER_BYTES: usize = 31;
 /// A fixed size, so that a list means the same however a pipe delivers it.
 const PREVIEW_BYTES: usize = 64 << 10;
+const REMARK: Skip = Skip::Unreadable("the cell holds a remark");
 
 pub struct Reader<'a> {
     input: &'a Input,
@@ -54,6 +58,10 @@ impl<'a> Reader<'a> {
         }
     }
 
+    pub fn is_json(&self) -> bool {
+        matches!(self.rows, Some(Rows::Json(_)))
+    }
+
     /// The whole lines that `text` holds, and how many bytes they take.
     pub fn batch<'b>(&'b mut self, text: &'b Text) -> Result<(Batch<'b>, usize)> {
         self.lines.clear();
@@ -68,14 +76,18 @@ impl<'a> Reader<'a> {
         if self.purpose == Purpose::List {
             self.tally.note_entries(&self.readings[0].items);
         }
+        let is_json = self.is_json();
         let (text, lines, readings, doubts) =
             (text.held(), &self.lines, &self.readings, &self.doubts);
         let header = self.header.take().map(|span| &text[span]);
-        Ok((Batch { text, lines, readings, doubts, header, start }, used))
+        Ok((Batch { text, lines, is_json, readings, doubts, header, start }, used))
     }
 
     fn read_lines(&mut self, text: &[u8], ends: Ends) -> Result<usize> {
         let is_checked = !self.input.exact;
+        if self.rows.is_none() || self.tally.is_at_start() {
+            packing::refuse_others(text)?;
+        }
         if is_checked && self.tally.is_blank() {
             refuse_other_formats(text)?;
         }
@@ -83,13 +95,18 @@ impl<'a> Reader<'a> {
             self.rows = self.begin(text, ends)?;
         }
         let Some(mut rows) = self.rows.take() else { return Ok(0) };
-        self.is_doubtful = is_checked && !(text.is_ascii() && memchr::memchr(0, text).is_none());
+        self.is_doubtful = is_checked
+            && !matches!(rows, Rows::Json(_))
+            && !(text.is_ascii() && memchr::memchr(0, text).is_none());
         let mut start = 0;
         while let Some(extent) = rows.next(&text[start..], ends)? {
-            if !rows.is_punctuation() {
-                let span = start..start + extent.without_end;
-                let is_unended = extent.with_end == extent.without_end && extent.lines > 0;
-                self.read_row(&mut rows, &text[span.clone()], span, is_unended)?;
+            let span = start..start + extent.without_end;
+            let (row, is_unended) = (&text[span.clone()], extent.with_end == extent.without_end);
+            match &mut rows {
+                Rows::Lines => self.read_row(None, row, span, is_unended)?,
+                Rows::Table(table) => self.read_row(Some(table), row, span, is_unended)?,
+                Rows::Json(json) if json.is_punctuation() => {}
+                Rows::Json(json) => self.read_values(json, row, span),
             }
             self.tally.advance(extent.lines);
             start += extent.with_end;
@@ -100,7 +117,7 @@ impl<'a> Reader<'a> {
 
     /// Works out what the file is from its start. Gives `None` if more text is needed.
     fn begin(&mut self, text: &[u8], ends: Ends) -> Result<Option<Rows>> {
-        let rows = Rows::find(self.input, self.forms, text, ends)?;
+        let rows = Rows::find(self.input, self.forms, self.purpose, text, ends)?;
         self.tally.has_column = matches!(rows, Some(Rows::Table(_)));
         if let (Some(Rows::Lines), Purpose::List, [Form::Domains]) =
             (&rows, self.purpose, self.forms)
@@ -116,7 +133,7 @@ impl<'a> Reader<'a> {
     #[inline]
     fn read_row(
         &mut self,
-        rows: &mut Rows,
+        table: Option<&mut Table>,
         line: &[u8],
         span: Range<usize>,
         is_unended: bool,
@@ -129,8 +146,10 @@ impl<'a> Reader<'a> {
                 "the text is cut short"
             );
         }
-        let may_be_header = rows.may_have_header() && self.forms != [Form::Lines];
-        let taken = rows.cell(line)?.and_then(|cell| {
+        // Until a row has the column, the next could be a header that nobody has named.
+        let may_be_header = table.as_ref().is_some_and(|table| !table.has_begun())
+            && !self.forms.iter().copied().all(is_plain);
+        let taken = table.map_or(Ok(Ok(line)), |table| table.cell(line))?.and_then(|cell| {
             let text = if self.input.exact { cell } else { trimmed(cell) };
             if text.is_empty() {
                 return Err(Skip::Blank);
@@ -141,7 +160,37 @@ impl<'a> Reader<'a> {
             let is_indented = matches!(cell, [b' ' | b'\t', ..]);
             self.take(line, Line { text, is_indented, is_unended })
         });
-        let skip = taken.err();
+        self.end_row(line, span, taken.err(), is_unended);
+        Ok(())
+    }
+
+    /// JSON says exactly where a string ends, so none is trimmed.
+    fn read_values(&mut self, json: &Json, row: &[u8], span: Range<usize>) {
+        let are_plain = self.forms.iter().copied().all(is_plain);
+        let taken = json.values(row).map(|value| {
+            let text = &*value?;
+            if !are_plain && trimmed(text).iter().any(|byte| b"\r\n".contains(byte)) {
+                return Err(Skip::Unreadable("the value has several lines"));
+            }
+            match self.take(row, Line { text, is_indented: false, is_unended: false }) {
+                Err(Skip::Blank) => Err(Skip::NoValue),
+                Err(skip) if skip.is_layout() && self.purpose == Purpose::Questions => Err(REMARK),
+                taken => taken,
+            }
+        });
+        let skip = worst(taken).unwrap_or(Err(Skip::NoValue)).err();
+        if self.purpose == Purpose::Questions && skip.is_some_and(Skip::is_unread) {
+            // A record is answered whole or not at all.
+            self.doubts.pop_if(|(place, _)| *place == self.lines.len());
+            for Reading { items, ends, .. } in &mut self.readings {
+                items.truncate(ends.last().copied().unwrap_or(0));
+            }
+        }
+        self.end_row(row, span, skip, false);
+    }
+
+    #[inline]
+    fn end_row(&mut self, line: &[u8], span: Range<usize>, skip: Option<Skip>, is_unended: bool) {
         match skip {
             _ if self.purpose == Purpose::List => {}
             Some(Skip::Header) => self.header = Some(span),
@@ -153,7 +202,6 @@ impl<'a> Reader<'a> {
             }
         }
         self.tally.note_line(line, skip, is_unended);
-        Ok(())
     }
 
     /// With several forms, a line need fit only one. A digest, for example, is simply absent from a
@@ -168,17 +216,18 @@ impl<'a> Reader<'a> {
         }
         let (mut as_plain, mut best) = (None, None);
         for (place, &form) in self.forms.iter().enumerate() {
-            match (form, self.take_as(place, row, line)) {
-                (Form::Lines, taken) => as_plain = Some(taken),
-                (_, taken) => best = best.into_iter().chain([taken]).min(),
+            match self.take_as(place, row, line) {
+                taken if is_plain(form) => as_plain = Some(taken),
+                taken => best = best.into_iter().chain([taken]).min(),
             }
         }
         match (as_plain, best.unwrap_or(Ok(()))) {
             (Some(Ok(())), Err(skip)) => {
                 // Any text fits the form `lines`, so fitting it does not show that the line was
                 // understood.
-                if skip.is_unread() {
-                    self.doubts.push((self.lines.len(), self.tally.complaint(row, skip)));
+                let place = self.lines.len();
+                if skip.is_unread() && self.doubts.last().is_none_or(|(last, _)| *last != place) {
+                    self.doubts.push((place, self.tally.complaint(row, skip)));
                 }
                 Ok(())
             }
@@ -192,19 +241,19 @@ impl<'a> Reader<'a> {
         let before = items.len();
         let mut taken = syntax.take(line, items);
         // Bytes that are not text do harm only in an item: a comment or another column may have them.
-        let is_item = syntax.form == Form::Lines || matches!(taken, Err(Skip::Unreadable(_)));
+        let is_item = is_plain(syntax.form) || matches!(taken, Err(Skip::Unreadable(_)));
         if self.is_doubtful && is_item && str::from_utf8(line.text).is_err() {
             taken = Err(Skip::OtherEncoding);
         }
         // A cell such as `#N/A` does not make a comment of its row.
         if taken == Err(Skip::Comment) && trimmed(row).first() != line.text.first() {
-            taken = Err(Skip::Unreadable("the cell holds a remark"));
+            taken = Err(REMARK);
         }
         if self.purpose == Purpose::Questions {
-            let is_plain = |(role, standing, _)| {
-                role == Role::Entry && !matches!(standing, Standing::Cancels(_))
-            };
-            if !items.entries(before).all(is_plain) {
+            if items
+                .entries(before)
+                .any(|(role, standing, _)| role != Role::Entry || standing.cancels)
+            {
                 taken = Err(Skip::Unreadable("an exception, which asks nothing"));
             }
             if taken.is_err() {
@@ -224,7 +273,7 @@ fn is_column_name(cell: &[u8]) -> bool {
 }
 
 const NOT_TEXT: &str = "this is not text, for it holds a zero byte. Unpack an archive other than \
-    gzip, save a spreadsheet as CSV, give --encoding utf-16le for UTF-16 with no byte-order mark, \
+    gzip or zstd, save a spreadsheet as CSV, give --encoding utf-16le for UTF-16 with no byte-order mark, \
     or give --exact to take any bytes";
 
 /// Recognises the start of a failed download, or of the wrong type of file.

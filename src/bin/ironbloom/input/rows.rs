@@ -1,39 +1,57 @@
-//! Cuts a file's text into lines, CSV rows or JSON elements, and gives the text of each one's item.
+//! Cuts a file's text into lines, CSV rows, or the records or tokens of JSON.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use ironbloom::forms::Form;
 
-use super::json::Array;
+use super::json::{self, Json};
 use super::options::Input;
-use super::skip::Skip;
+use super::syntax::{Purpose, is_plain};
 use super::table::{Layout, Table};
 use super::text::{Ends, Extent};
 
 pub enum Rows {
     Lines,
     Table(Box<Table>),
-    Json(Array),
+    Json(Box<Json>),
 }
 
 impl Rows {
     /// Decides from the start of a file. Gives `None` if more text is needed.
-    pub fn find(input: &Input, forms: &[Form], text: &[u8], ends: Ends) -> Result<Option<Self>> {
+    pub fn find(
+        input: &Input,
+        forms: &[Form],
+        purpose: Purpose,
+        text: &[u8],
+        ends: Ends,
+    ) -> Result<Option<Self>> {
+        let is_json = match json::starts(text) {
+            _ if input.exact && input.column.is_none() && input.field.is_none() => false,
+            Some(is_json) => is_json,
+            None if ends.at_end_of_text => json::starts(&[text, b"\n"].concat()) == Some(true),
+            None => return Ok(None),
+        };
+        let json = |field| Self::Json(Json::new(field, purpose == Purpose::Questions).into());
+        if input.field.is_some() && (is_json || !input.may_be_plain) {
+            return Ok(Some(json(input.field.as_deref())));
+        }
         if let Some(column) = &input.column {
-            match Layout::find(column, input.delimiter, input.exact, text, ends) {
-                Err(_) if input.may_lack_column => {}
-                layout => {
+            // JSON has no tab within a line, so a cell of that table can hold JSON.
+            let is_table = !is_json || input.delimiter == Some(b'\t');
+            ensure!(is_table || input.may_be_plain, "this is JSON, not CSV: give --field");
+            match is_table.then(|| Layout::find(column, input.delimiter, input.exact, text, ends)) {
+                Some(Err(_)) if input.may_be_plain => {}
+                Some(layout) => {
                     let table = |layout| Self::Table(Table::new(layout, input.exact).into());
                     return Ok(layout?.map(table));
                 }
+                None => {}
             }
         }
-        // Plain lines may be anything, JSON too.
-        let is_json = if forms.contains(&Form::Lines) { Some(false) } else { Array::starts(text) };
-        Ok(match is_json {
-            Some(true) => Some(Self::Json(Array::new())),
-            None if !ends.at_end_of_text => None,
-            _ => Some(Self::Lines),
-        })
+        // As grep would, `check` and `dedupe` can take each line of JSON Lines whole.
+        let are_whole_lines = purpose == Purpose::Questions
+            && forms.iter().copied().any(is_plain)
+            && matches!(text.trim_ascii_start(), [b'{', next, ..] if !b"\r\n".contains(next));
+        Ok(Some(if is_json && !are_whole_lines { json(None) } else { Self::Lines }))
     }
 
     #[inline]
@@ -41,29 +59,7 @@ impl Rows {
         match self {
             Self::Lines => Ok(ends.first_line(text)),
             Self::Table(table) => table.next_row(text, ends),
-            Self::Json(array) => array.next_token(text, ends),
-        }
-    }
-
-    /// Whether what was just read is JSON's punctuation, and so not even a line to skip.
-    #[inline]
-    pub fn is_punctuation(&self) -> bool {
-        matches!(self, Self::Json(array) if array.element().is_none())
-    }
-
-    /// Whether the next row could still be a header that nobody has named.
-    #[inline]
-    pub fn may_have_header(&self) -> bool {
-        matches!(self, Self::Table(table) if !table.has_begun())
-    }
-
-    /// The item's part of what was just read, whose text is `line`.
-    #[inline]
-    pub fn cell<'a>(&'a mut self, line: &'a [u8]) -> Result<Result<&'a [u8], Skip>> {
-        match self {
-            Self::Lines => Ok(Ok(line)),
-            Self::Table(table) => table.cell(line),
-            Self::Json(array) => Ok(array.element().ok_or(Skip::Blank)),
+            Self::Json(json) => json.next_row(text, ends),
         }
     }
 }

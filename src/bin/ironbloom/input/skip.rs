@@ -13,6 +13,7 @@ pub enum Skip {
     /// A line of a resolver's file that lists no name.
     Setting,
     EmptyCell,
+    NoValue,
     Local,
     /// A valid rule that covers less than a whole host, or something other than names.
     Inexpressible,
@@ -36,7 +37,7 @@ impl Skip {
 
     /// Whether the line may stand for an item, so that "absent" could be false.
     pub fn is_unread(self) -> bool {
-        !self.is_layout() && !matches!(self, Self::EmptyCell | Self::Local)
+        !self.is_layout() && !matches!(self, Self::EmptyCell | Self::NoValue | Self::Local)
     }
 
     pub fn reason(self) -> &'static str {
@@ -47,6 +48,7 @@ impl Skip {
             Self::Header => "header",
             Self::Setting => "a setting",
             Self::EmptyCell => "the column is empty",
+            Self::NoValue => "no value in the field",
             Self::Local => "localhost or its kin",
             Self::Inexpressible => "a rule that a filter cannot express",
             Self::OtherEncoding => "not UTF-8",

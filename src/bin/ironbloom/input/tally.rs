@@ -6,12 +6,15 @@ use anyhow::{Result, bail, ensure};
 use ironbloom::forms::Form;
 
 use super::guess::Guess;
-use super::items::{Items, Role, Standing};
+use super::items::{Items, Role};
 use super::skip::{Skip, noun};
+use super::syntax::is_plain;
 use crate::terminal::{self, counted, excerpt};
 
 /// Enough to show a wrong form or column at a glance.
 const FIRST_ITEMS: usize = 5;
+/// A list may have a stray line. More than this are a syntax that is not understood.
+const MOST_UNREADABLE_PERCENT: u64 = 5;
 
 /// The lines of one sort, and the first of them.
 struct Sighting {
@@ -61,6 +64,10 @@ impl Tally {
         self.line(self.lines + 1)
     }
 
+    pub(super) fn is_at_start(&self) -> bool {
+        self.lines == 0
+    }
+
     pub(super) fn is_blank(&self) -> bool {
         self.lines_taken == 0 && self.skipped.iter().all(|seen| seen.skip == Skip::Blank)
     }
@@ -102,10 +109,10 @@ impl Tally {
 
     pub(super) fn note_entries(&mut self, items: &Items) {
         for (role, standing, entry) in items.entries(0) {
-            match (role, standing) {
-                (_, Standing::Cancels(_)) => {}
-                (Role::Exception, _) => self.exceptions += 1,
-                (Role::Entry, _) => {
+            match role {
+                _ if standing.cancels => {}
+                Role::Exception => self.exceptions += 1,
+                Role::Entry | Role::Reinstated => {
                     self.items += 1;
                     if self.first_items.len() < FIRST_ITEMS {
                         self.first_items.push(excerpt(&self.form.written(entry)));
@@ -130,7 +137,7 @@ impl Tally {
         if *skip != Skip::OtherEncoding {
             return format!("{line}: cannot read {text}: {}", skip.reason());
         }
-        let may_be_exact = self.form == Form::Lines;
+        let may_be_exact = is_plain(self.form);
         let exact =
             if may_be_exact { "give --exact to take its bytes as they are, or " } else { "" };
         format!(
@@ -151,6 +158,29 @@ impl Tally {
         if let Some(Sighting { number, text, skip, .. }) = &self.fragment {
             bail!("{}: the input is cut short, at {text}: {}", self.line(*number), skip.reason());
         }
+        Ok(())
+    }
+
+    /// A feed that came back empty must not go unnoticed among others.
+    pub(super) fn check_has_items(&self) -> Result<()> {
+        let advice = if self.exceptions > 0 { "; give exceptions with --except" } else { "" };
+        ensure!(self.items > 0, "{}: the input has no items{advice}\n{}", self.name, self.report());
+        Ok(())
+    }
+
+    /// The lines that are left out on purpose count for neither side.
+    pub(super) fn check_mostly_read(&self) -> Result<()> {
+        let Some(place) = self.place_of(Skip::Unreadable("")) else { return Ok(()) };
+        let Sighting { skip, count, number, text } = &self.skipped[place];
+        let lines = count + self.lines_taken;
+        ensure!(
+            count * 100 <= lines * MOST_UNREADABLE_PERCENT,
+            "{}: {text} is {}; over {MOST_UNREADABLE_PERCENT}% of the input is unreadable \
+             ({count} of {}). Give --force to load the rest",
+            self.line(*number),
+            self.unlike_form(*skip),
+            counted(lines, "line"),
+        );
         Ok(())
     }
 
@@ -221,6 +251,9 @@ impl Tally {
         let lines = counted(*count, "line");
         match skip {
             Skip::Blank => format!("skipped {lines}: blank"),
+            Skip::NoValue => {
+                format!("skipped {}: {} (line {number})", counted(*count, "record"), skip.reason())
+            }
             // Each has its own cause.
             Skip::Unreadable(_) => {
                 format!("skipped {lines}: not {} (line {number}: {text})", noun(self.form))

@@ -1,15 +1,15 @@
 //! A file's bytes as UTF-8, a read at a time, and the lines in them.
 
 use std::fs::{File, Metadata};
-use std::io::{self, Cursor, ErrorKind, Read};
+use std::io::{self, Cursor, Read};
 use std::os::fd::AsFd;
 use std::path::Path;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::read::MultiGzDecoder;
 
+use super::packing::Packing;
 use crate::interrupt::Interruptible;
 use crate::terminal;
 
@@ -17,7 +17,7 @@ use crate::terminal;
 const READ_BYTES: usize = 64 << 10;
 /// Bounds the memory that a file with no line ends can take.
 const MAX_LINE_BYTES: usize = 1 << 20;
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+const MAX_RECORD_BYTES: usize = 64 << 20;
 
 pub fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
     Encoding::for_label_no_replacement(label.as_bytes())
@@ -26,6 +26,7 @@ pub fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
 
 pub struct Text {
     input: Box<dyn Read>,
+    packing: Packing,
     /// What has been read and not yet consumed.
     held: Vec<u8>,
     has_ended: bool,
@@ -46,26 +47,20 @@ impl Text {
         if shows_progress {
             input = Box::new(terminal::progress("reading", length).wrap_read(input));
         }
-        let mut start = Vec::new();
-        input.by_ref().take(GZIP_MAGIC.len() as u64).read_to_end(&mut start)?;
-        let is_packed = start == GZIP_MAGIC;
+        let (packing, mut start) = Packing::find(&mut input)?;
         // The decoder waits for three bytes, which may be a byte-order mark. CRLF makes up the third.
         if matches!(start[..], [first, b'\n'] if first != b'\r')
             && encoding.is_none_or(Encoding::is_ascii_compatible)
         {
             start.insert(1, b'\r');
         }
-        input = Box::new(Cursor::new(start).chain(input));
-        if is_packed {
-            input = Box::new(MultiGzDecoder::new(input));
-        }
         let decoded = DecodeReaderBytesBuilder::new()
             .encoding(encoding)
             .bom_override(true)
             .utf8_passthru(true)
             .strip_bom(true)
-            .build(input);
-        Ok(Self { input: Box::new(decoded), held: Vec::new(), has_ended: false })
+            .build(packing.unpack(Cursor::new(start).chain(input))?);
+        Ok(Self { input: Box::new(decoded), packing, held: Vec::new(), has_ended: false })
     }
 
     pub fn has_ended(&self) -> bool {
@@ -80,19 +75,22 @@ impl Text {
         self.held.drain(..bytes);
     }
 
-    pub fn read_more(&mut self) -> Result<()> {
-        let start = self.held.len();
-        ensure!(start <= MAX_LINE_BYTES, "the line is longer than 1 MiB");
-        self.held.resize(start + READ_BYTES, 0);
-        let read =
-            self.input.read(&mut self.held[start..]).map_err(|error| match error.kind() {
-                ErrorKind::UnexpectedEof => anyhow!("the gzip data is cut short"),
-                ErrorKind::InvalidInput => anyhow!("the gzip data is damaged ({error})"),
-                _ => error.into(),
-            })?;
-        self.held.truncate(start + read);
-        self.has_ended = read == 0;
-        Ok(())
+    pub fn read_more(&mut self, is_json: bool) -> Result<()> {
+        let (row, most) =
+            if is_json { ("record", MAX_RECORD_BYTES) } else { ("line", MAX_LINE_BYTES) };
+        ensure!(self.held.len() <= most, "the {row} is longer than {} MiB", most >> 20);
+        // A long string is searched from its start after each call, so the calls must be few.
+        let enough = if self.held.len() > READ_BYTES { most.min(2 * self.held.len()) } else { 0 };
+        loop {
+            let start = self.held.len();
+            self.held.resize(start + READ_BYTES, 0);
+            let read = self.input.read(&mut self.held[start..]);
+            self.held.truncate(start + read.map_err(|error| self.packing.explain(error))?);
+            self.has_ended = self.held.len() == start;
+            if self.has_ended || self.held.len() >= enough || self.held[start..].contains(&b'\n') {
+                return Ok(());
+            }
+        }
     }
 }
 
@@ -104,8 +102,8 @@ pub struct Ends {
     pub at_end_of_text: bool,
 }
 
-/// The size of a line, or of a CSV row.
-#[derive(Clone, Copy)]
+/// The size of a line, a CSV row or a record.
+#[derive(Clone, Copy, Default)]
 pub struct Extent {
     pub without_end: usize,
     pub with_end: usize,

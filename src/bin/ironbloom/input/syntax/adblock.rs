@@ -9,10 +9,11 @@ use ironbloom::forms::Form;
 use ironbloom::forms::domains::{Reach, is_address, name, under_wildcard};
 use memchr::memmem;
 use smallvec::SmallVec;
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::line::{is_among, split_before};
-use crate::input::items::{Items, Role, Standing};
+use super::resolvers::INCLUDES;
+use crate::input::items::{Items, Rank, Role, Standing};
 use crate::input::skip::Skip;
 
 /// Kinds of request that stand for the site itself. A rule applies to each kind that it names.
@@ -68,7 +69,7 @@ impl Signs {
             [b'[', ..] => Ok(()),
             [b'#', b'#', b' ' | b'#', ..] | [b'#', b'#'] => Err(Skip::Comment),
             [b'#', ..] if *self != Self::None && is_cosmetic(line) => Err(Skip::Inexpressible),
-            _ if starts("!#include ") => Err(Skip::Inexpressible),
+            _ if starts("!#include ") => Err(INCLUDES),
             _ => Err(Skip::Comment),
         }
     }
@@ -85,21 +86,46 @@ impl Signs {
     }
 }
 
+/// The directives that keep rules to some browsers or platforms.
+#[derive(Default)]
+pub struct Conditions {
+    depth: u32,
+    /// Whether a hint applies to the next rule.
+    is_hinted: bool,
+}
+
+impl Conditions {
+    pub fn note(&mut self, remark: &[u8]) {
+        match split_before(remark, b" \t(") {
+            (b"!#if", _) => self.depth = self.depth.saturating_add(1),
+            (b"!#endif", _) => self.depth = self.depth.saturating_sub(1),
+            (b"!+", hints) => self.is_hinted |= memmem::find(hints, b"PLATFORM").is_some(),
+            _ => {}
+        }
+    }
+
+    fn narrow_next_rule(&mut self) -> bool {
+        std::mem::take(&mut self.is_hinted) || self.depth > 0
+    }
+}
+
 /// As in `news.example##.sidebar`, which hides a part of a page.
 pub fn is_cosmetic(word: &[u8]) -> bool {
     matches!(split_before(word, b"#/").1, [b'#', b'#' | b'@' | b'?' | b'$' | b'%', ..])
 }
 
-pub fn take_rule(line: &[u8], items: &mut Items) -> Result<(), Skip> {
+pub fn take_rule(line: &[u8], conditions: &mut Conditions, items: &mut Items) -> Result<(), Skip> {
+    let is_conditional = conditions.narrow_next_rule();
     let (role, rule) =
         line.strip_prefix(b"@@").map_or((Role::Entry, line), |r| (Role::Exception, r));
     let (pattern, rest) = split_before(rule, b"$ \t");
-    let standing = match rest.strip_prefix(b"$") {
-        Some(options) => standing(role, options),
-        None => Some(Standing::Rule(0)),
-    };
+    let standing = standing(role, pattern, rest.strip_prefix(b"$").unwrap_or_default());
     let (standing, (reach, host)) =
         standing.zip(whole_host(role, pattern)).ok_or(Skip::Inexpressible)?;
+    // What one browser lets through is still blocked in the others.
+    if is_conditional && (role == Role::Exception) != standing.cancels {
+        return Err(Skip::Inexpressible);
+    }
     items.push_as(role, standing, reach.of(&host));
     Ok(())
 }
@@ -115,6 +141,7 @@ fn whole_host(role: Role, pattern: &[u8]) -> Option<(Reach, Cow<'_, [u8]>)> {
         }
         [b'|', rest @ ..] | [b':', b'/', b'/', rest @ ..] => (Reach::Name, true, rest),
         [b'.', rest @ ..] if rest.ends_with(b"^") => (Reach::Below, false, rest),
+        [b'*', b'.', rest @ ..] if role == Role::Exception => (Reach::Below, false, rest),
         [b'-' | b'_', ..] => return None,
         // uBlock Origin reads a bare name as `||name^`.
         [b'*', b'.', rest @ ..] | rest => (Reach::NameAndBelow, false, rest),
@@ -132,13 +159,13 @@ fn whole_host(role: Role, pattern: &[u8]) -> Option<(Reach, Cow<'_, [u8]>)> {
     };
     let host =
         name(text).ok().or_else(|| Form::Domains.spell(text).ok().filter(is_bare_address))?;
-    // With no terminator, `||ads.` and `||ads` match only the start of a name.
-    let is_whole = !text.ends_with(b".") && host.contains(&b'.');
+    // With no terminator, `||ads.` matches only the start of a name. `||zip` also matches all of one.
+    let is_whole = !text.ends_with(b".") && (host.contains(&b'.') || pattern.starts_with(b"||"));
     (is_whole || is_anchored && is_closed).then_some((reach, host))
 }
 
 /// None if the options narrow the rule to some sites, clients or kinds of request.
-fn standing(role: Role, options: &[u8]) -> Option<Standing> {
+fn standing(role: Role, pattern: &[u8], options: &[u8]) -> Option<Standing> {
     // Only a reason has spaces; otherwise one starts a comment.
     let has_reason = memmem::find(options, b"reason=").is_some();
     let options = if has_reason { options } else { split_before(options, b" \t").0 };
@@ -147,9 +174,13 @@ fn standing(role: Role, options: &[u8]) -> Option<Standing> {
         is_quoted ^= byte == b'"';
         byte == b',' && !is_quoted
     });
+    let (mut rank, important) = match role {
+        Role::Exception => (Rank::AdblockException, Rank::ImportantException),
+        _ => (Rank::Ordinary, Rank::Important),
+    };
     let (mut hash, mut cancels, mut has_whole_kind, mut has_other_kind) =
-        (0u32, false, false, false);
-    for option in options {
+        (role as u64, false, false, false);
+    for option in options.filter(|option| !option.is_empty()) {
         let mut option = SmallVec::<[u8; 64]>::from_slice(option);
         option.make_ascii_lowercase();
         let option = match &option[..] {
@@ -164,17 +195,18 @@ fn standing(role: Role, options: &[u8]) -> Option<Standing> {
             }
             b"reason" | b"match-case" => continue,
             filler if filler.iter().all(|&byte| byte == b'_') => continue,
-            b"important" => {}
+            b"important" => rank = rank.max(important),
             // To allow only these leaves the host blocked.
             b"third-party" | b"popup" | b"dnsrewrite" if role == Role::Exception => return None,
-            b"third-party" | b"dnsrewrite" | b"network" => {}
+            b"dnsrewrite" => rank = Rank::Rewrite,
+            b"third-party" | b"network" => {}
             kind if is_among(kind, &WHOLE_KINDS) => has_whole_kind = true,
             kind if is_among(kind, &OTHER_KINDS) => has_other_kind = true,
             _ => return None,
         }
         // A sum, because the order of the options does not matter.
-        hash = hash.wrapping_add(xxh3_64(option) as u32);
+        hash = hash.wrapping_add(xxh3_64(option));
     }
-    let standing = if cancels { Standing::Cancels(hash) } else { Standing::Rule(hash) };
-    (has_whole_kind || !has_other_kind).then_some(standing)
+    let id = xxh3_64_with_seed(pattern, hash) | 1;
+    (has_whole_kind || !has_other_kind).then_some(Standing { rank, id, cancels })
 }

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use ironbloom::forms::domains::{Reach, is_address, name, under_wildcard};
 use ironbloom::forms::{Entry, Form, Unreadable, ips};
 
-use super::adblock::{self, Signs};
+use super::adblock::{self, Conditions, Signs};
 use super::ips::is_sink;
 use super::line::{Line, Purpose, is_among, split_before, unquoted, words, worst};
 use super::resolvers::{self, Unbound};
@@ -20,13 +20,20 @@ const LONE_WORD: Skip = Skip::Unreadable("not a domain name: it is one word with
 pub struct Domains {
     purpose: Purpose,
     adblock: Signs,
+    conditions: Conditions,
     unbound: Unbound,
     zone: Zone,
 }
 
 impl Domains {
     pub fn new(purpose: Purpose) -> Self {
-        Self { purpose, adblock: Signs::None, unbound: Unbound::default(), zone: Zone::default() }
+        Self {
+            purpose,
+            adblock: Signs::None,
+            conditions: Conditions::default(),
+            unbound: Unbound::default(),
+            zone: Zone::default(),
+        }
     }
 
     pub fn preview(&mut self, text: &[u8]) {
@@ -63,10 +70,13 @@ impl Domains {
         match text {
             [b'|', ..] | [b'@', b'@', ..] => {
                 self.adblock.note(text);
-                return adblock::take_rule(text, items);
+                return adblock::take_rule(text, &mut self.conditions, items);
             }
             b"[" => return Err(Skip::Unreadable("a JSON array must start its file")),
-            [b'!' | b'#' | b'[', ..] => self.adblock.pass_remark(text)?,
+            [b'!' | b'#' | b'[', ..] => {
+                self.conditions.note(text);
+                self.adblock.pass_remark(text)?;
+            }
             [b';', ..] | [b'/', b'/', ..] => return Err(Skip::Comment),
             [] => return Err(Skip::Blank),
             _ => {}
@@ -96,9 +106,9 @@ impl Domains {
     }
 
     /// A name, a wildcard, an address, a URL, or an ad blocker's pattern.
-    fn take_word(&self, word: &[u8], items: &mut Items) -> Result<(), Skip> {
+    fn take_word(&mut self, word: &[u8], items: &mut Items) -> Result<(), Skip> {
         if self.adblock.claims(word) {
-            return adblock::take_rule(word, items);
+            return adblock::take_rule(word, &mut self.conditions, items);
         }
         let word = split_before(word, b"#").0;
         if let Some(rest) = under_wildcard(word) {

@@ -29,6 +29,8 @@ pub fn take(line: &[u8], purpose: Purpose, items: &mut Items) -> Result<(), Skip
         _ if is_entry(second) => match (ips::address(first), ips::address(second)) {
             (Ok(start), Ok(end)) if spans(start, end, third) => [first, b"-", second],
             (Ok(_), Ok(_)) if second.starts_with(b"255.") => [first, b"/", second],
+            // Columns of a table. Only spaces between them are more likely a list.
+            (Ok(_), Ok(_)) if starts_with_cell(line) && !is_entry(third) => [first, b"-", second],
             _ if first.ends_with(b"-") => [first, second, b""],
             _ if !is_entry(first) => [first, b"", b""],
             // A second address is not a note. Dropping it would lose that address, or the whole
@@ -43,6 +45,12 @@ pub fn take(line: &[u8], purpose: Purpose, items: &mut Items) -> Result<(), Skip
         _ => return Ok(take(first)?),
     };
     Ok(take(&range.concat())?)
+}
+
+/// Whether a delimiter other than a space follows the line's first field.
+fn starts_with_cell(line: &[u8]) -> bool {
+    let rest = split_before(line, SEPARATORS).1;
+    rest.iter().find(|&&byte| byte != b' ').is_some_and(|byte| SEPARATORS.contains(byte))
 }
 
 fn is_entry(text: &[u8]) -> bool {

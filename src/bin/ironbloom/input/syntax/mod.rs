@@ -14,13 +14,19 @@ use ironbloom::forms::{Entry, Form};
 use ironbloom::raw::trimmed;
 
 pub use domains::is_local;
-pub use line::{Line, Purpose, split_before};
+pub use line::{Line, Purpose, split_before, worst};
 
 use super::items::Items;
 use super::skip::Skip;
 use domains::Domains;
 use hex::Digests;
 use line::uncommented;
+
+/// Whether any text is an item of the form, so that a line has no syntax.
+#[inline]
+pub fn is_plain(form: Form) -> bool {
+    matches!(form, Form::Lines | Form::Keys)
+}
 
 /// Reads the lines of one file, in order.
 pub struct Syntax {

@@ -2,10 +2,12 @@
 //!
 //! Each reader gives `None` for a line that is not in its syntax.
 
+use ironbloom::forms::Entry;
 use ironbloom::forms::domains::{Reach, name};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::line::{is_among, split_before, unquoted, words, worst};
-use crate::input::items::{Items, Role, Standing};
+use crate::input::items::{Items, Rank, Role, Standing};
 use crate::input::skip::Skip;
 
 pub const INCLUDES: Skip =
@@ -17,9 +19,11 @@ pub fn take_dnsmasq(word: &[u8], items: &mut Items) -> Option<Result<(), Skip>> 
     let (option, value) = split_before(word, b"=");
     let value = unquoted(value.strip_prefix(b"=")?);
     Some(match (option, value) {
-        (b"conf-file" | b"conf-dir" | b"servers-file" | b"addn-hosts" | b"hostsdir", _) => {
-            Err(INCLUDES)
-        }
+        (
+            b"conf-file" | b"conf-dir" | b"conf-script" | b"servers-file" | b"addn-hosts"
+            | b"hostsdir",
+            _,
+        ) => Err(INCLUDES),
         (b"address" | b"server" | b"local", [b'/', rest @ ..]) => take_domains(option, rest, items),
         (b"ipset" | b"nftset", _) => Err(Skip::Inexpressible),
         (b"server", [_, ..]) => Err(Skip::Setting),
@@ -38,7 +42,7 @@ fn take_domains(option: &[u8], value: &[u8], items: &mut Items) -> Result<(), Sk
         _ => return Err(Skip::Inexpressible),
     };
     let mut take = |reach: Reach, text| {
-        items.push_as(role, Standing::Final, reach.of(&name(text)?));
+        items.push_as(role, Standing::default(), reach.of(&name(text)?));
         Ok(())
     };
     let taken = value[..end].split(|&byte| byte == b'/').map(|domain| match domain {
@@ -69,14 +73,13 @@ const BLOCKING_ZONES: [&str; 11] = [
 ];
 /// The types in which names resolve as usual, except for the zone's local data.
 const TRANSPARENT_ZONES: [&str; 3] = ["transparent", "typetransparent", "inform"];
-/// This differs from the hash of an adblock rule with no options, so that no `badfilter` can cancel
-/// it.
-const LOCAL_RULE: Standing = Standing::Rule(1);
 
 #[derive(Default)]
 pub struct Unbound {
     /// Once a clause has been seen, any `attribute: value` is a setting.
     has_clause: bool,
+    /// A view is for some clients only.
+    is_in_view: bool,
 }
 
 impl Unbound {
@@ -101,52 +104,81 @@ impl Unbound {
         let is_spaced = value.first().is_none_or(u8::is_ascii_whitespace);
         let value = value.trim_ascii();
         Some(match attribute {
-            b"local-zone" => take_zone(split_before(value, b"#").0, items),
-            b"local-data" => take_data(value, items),
-            b"include" | b"include-toplevel" if is_spaced || value.starts_with(b"\"") => {
+            b"local-zone" => self.take_zone(split_before(value, b"#").0, items),
+            b"local-data" => self.take_data(value, items),
+            b"local-zone-tag" => take_tag(value, items),
+            b"include" | b"include-toplevel" | b"rpz" | b"zonefile"
+                if is_spaced || value.starts_with(b"\"") =>
+            {
                 Err(INCLUDES)
             }
             b"server" | b"view" if is_spaced => {
-                self.has_clause = true;
+                (self.has_clause, self.is_in_view) = (true, attribute == b"view");
                 self.take_attribute(value, items).unwrap_or(Err(Skip::Setting))
             }
             _ if self.has_clause && is_spaced && name(attribute).is_ok() => Err(Skip::Setting),
             _ => return None,
         })
     }
-}
 
-/// `"name" type`.
-fn take_zone(value: &[u8], items: &mut Items) -> Result<(), Skip> {
-    let mut words = words(value).map(unquoted);
-    let (zone, kind) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
-    let (role, standing) = match kind {
-        _ if is_among(kind, &BLOCKING_ZONES) => (Role::Entry, LOCAL_RULE),
-        _ if is_among(kind, &TRANSPARENT_ZONES) => (Role::Exception, Standing::Transparent),
-        b"always_transparent" => (Role::Exception, Standing::Final),
-        b"nodefault" | b"noview" => return Err(Skip::Setting),
-        _ if kind.starts_with(b"block_a") || kind == b"ipset" => return Err(Skip::Inexpressible),
-        _ => return Err(Skip::Unreadable("not a type of local zone that unbound has")),
-    };
-    match (zone, role) {
-        (b".", Role::Entry) => Err(EVERY_NAME),
-        (b".", Role::Exception) => Err(Skip::Setting),
-        _ => {
-            items.push_as(role, standing, Reach::NameAndBelow.of(&name(zone)?));
-            Ok(())
+    /// `"name" type`.
+    fn take_zone(&self, value: &[u8], items: &mut Items) -> Result<(), Skip> {
+        let mut words = words(value).map(unquoted);
+        let (zone, kind) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
+        let rank = match kind {
+            _ if is_among(kind, &BLOCKING_ZONES) && zone == b"." => return Err(EVERY_NAME),
+            _ if is_among(kind, &BLOCKING_ZONES) => {
+                self.block(Rank::Ordinary, Reach::NameAndBelow.of(&name(zone)?), items);
+                return Ok(());
+            }
+            _ if is_among(kind, &TRANSPARENT_ZONES) => Rank::Ordinary,
+            b"always_transparent" => Rank::AlwaysTransparent,
+            b"nodefault" | b"noview" => return Err(Skip::Setting),
+            _ if kind.starts_with(b"block_a") || kind == b"ipset" => {
+                return Err(Skip::Inexpressible);
+            }
+            _ => return Err(Skip::Unreadable("not a type of local zone that unbound has")),
+        };
+        match zone {
+            b"." => Err(Skip::Setting),
+            _ if self.is_in_view => Err(Skip::Inexpressible),
+            _ => let_through(zone, Standing { rank, ..Standing::default() }, items),
         }
+    }
+
+    /// `"name A 0.0.0.0"`, or any other record, which answers for that name alone.
+    fn take_data(&self, value: &[u8], items: &mut Items) -> Result<(), Skip> {
+        let record = match value {
+            [quote @ (b'"' | b'\''), rest @ ..] if rest.contains(quote) => {
+                split_before(rest, &[*quote]).0
+            }
+            _ => return Err(Skip::Unreadable("local data needs a record in quotes")),
+        };
+        let owner = name(words(record).next().unwrap_or_default())?;
+        self.block(Rank::LocalData, Reach::Name.of(&owner), items);
+        Ok(())
+    }
+
+    /// For its clients, a view comes before all the other zones.
+    fn block(&self, rank: Rank, entry: Entry, items: &mut Items) {
+        let rank = if self.is_in_view { Rank::Important } else { rank };
+        items.push_as(Role::Entry, Standing { rank, ..Standing::default() }, entry);
     }
 }
 
-/// `"name A 0.0.0.0"`, or any other record, which answers for that name alone.
-fn take_data(value: &[u8], items: &mut Items) -> Result<(), Skip> {
-    let record = match value {
-        [quote @ (b'"' | b'\''), rest @ ..] if rest.contains(quote) => {
-            split_before(rest, &[*quote]).0
-        }
-        _ => return Err(Skip::Unreadable("local data needs a record in quotes")),
-    };
-    let owner = name(words(record).next().unwrap_or_default())?;
-    items.push_as(Role::Entry, LOCAL_RULE, Reach::Name.of(&owner));
+/// `"name" "tags"` keeps a zone to some clients, so it is no exception for the others.
+fn take_tag(value: &[u8], items: &mut Items) -> Result<(), Skip> {
+    let zone = words(value).map(unquoted).next().filter(|zone| zone != b".");
+    let_through(
+        zone.ok_or(Skip::Setting)?,
+        Standing { cancels: true, ..Standing::default() },
+        items,
+    )
+}
+
+fn let_through(zone: &[u8], standing: Standing, items: &mut Items) -> Result<(), Skip> {
+    let zone = name(zone)?;
+    let standing = Standing { id: xxh3_64(&zone) | 1, ..standing };
+    items.push_as(Role::Exception, standing, Reach::NameAndBelow.of(&zone));
     Ok(())
 }

@@ -15,6 +15,10 @@ const ANSWERS: [&str; 9] = ["CNAME", "A", "AAAA", "TXT", "MX", "SRV", "HTTPS", "
 /// These rules look at the answer, the client or the name server, and not at the name.
 const OTHER_TRIGGERS: [&str; 4] = ["rpz-ip", "rpz-client-ip", "rpz-nsdname", "rpz-nsip"];
 
+const UNKNOWN_APEX: Skip = Skip::Refused(
+    "it is not known where the zone's own name starts; name the zone in a $ORIGIN line before the SOA",
+);
+
 /// In lower case, with no final dot.
 type Name = SmallVec<[u8; 256]>;
 
@@ -22,8 +26,12 @@ type Name = SmallVec<[u8; 256]>;
 pub struct Zone {
     /// What a name with no final dot is relative to.
     origin: Name,
+    /// Whether the origin ends in the zone's own name, rather than being relative to that.
+    is_origin_absolute: bool,
     /// The zone's own name; empty if the file leaves that to the server's configuration.
     apex: Name,
+    has_records: bool,
+    has_soa: bool,
     /// Whether a parenthesis carries a record over to the next line.
     is_open: bool,
 }
@@ -62,6 +70,8 @@ impl Zone {
         }
         let unquoted = split_before(text, b"\"").0;
         self.is_open = unquoted.contains(&b'(') && !text.contains(&b')');
+        self.has_records = true;
+        self.has_soa |= is_among(kind, &["SOA"]);
         // A record with no owner adds to the one before, whose name has been taken.
         Some(owner.map_or(Err(Skip::Setting), |owner| self.take_record(owner, kind, data, items)))
     }
@@ -71,7 +81,10 @@ impl Zone {
             b"$TTL" => Skip::Setting,
             b"$ORIGIN" => {
                 self.origin = self.absolute(value);
-                if self.apex.is_empty() {
+                if value.ends_with(b".") {
+                    self.is_origin_absolute = value != b".";
+                }
+                if self.apex.is_empty() && self.is_origin_absolute && !self.has_records {
                     self.apex = self.origin.clone();
                 }
                 Skip::Setting
@@ -89,6 +102,11 @@ impl Zone {
         data: &[u8],
         items: &mut Items,
     ) -> Result<(), Skip> {
+        let needs_apex = if owner.ends_with(b".") {
+            self.has_soa && self.apex.is_empty()
+        } else {
+            self.is_origin_absolute
+        };
         let owner = self.absolute(owner);
         if is_among(kind, &["SOA"]) {
             self.apex = owner;
@@ -101,7 +119,7 @@ impl Zone {
             return Err(Skip::Unreadable("a delegation, which is not a rule of a policy zone"));
         }
         let within = owner.strip_suffix(&self.apex[..]).and_then(|rest| rest.strip_suffix(b"."));
-        let trigger = within.unwrap_or(&owner);
+        let trigger = within.or((!needs_apex).then_some(&owner)).ok_or(UNKNOWN_APEX)?;
         let last_label = trigger.rsplit(|&byte| byte == b'.').next().unwrap_or_default();
         let target = data.strip_suffix(b".").unwrap_or(data);
         if is_among(last_label, &OTHER_TRIGGERS) || is_among(target, &["rpz-tcp-only"]) {
@@ -115,7 +133,7 @@ impl Zone {
             [b'*', b'.', rest @ ..] => (Reach::Below, rest),
             _ => (Reach::Name, trigger),
         };
-        items.push_as(role, Standing::Final, reach.of(&name(host)?));
+        items.push_as(role, Standing::default(), reach.of(&name(host)?));
         Ok(())
     }
 

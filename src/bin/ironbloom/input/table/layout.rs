@@ -142,8 +142,10 @@ impl Sample {
 
     /// The row of `least` columns or more that has the name, and the columns in which it does.
     fn header(&self, name: &str, least: usize) -> Option<(usize, Vec<usize>)> {
-        let name = name.to_lowercase();
-        let is_name = |cell: &str| cell.trim_start_matches(['#', ' ']).to_lowercase() == name;
+        // A header may be written as a comment, and the name may be given with its `#` or without.
+        let bare = |text: &str| text.trim_start_matches(['#', ' ']).to_lowercase();
+        let is_name =
+            |cell: &str| cell == name || !bare(cell).is_empty() && bare(cell) == bare(name);
         let mut commented = None;
         for (number, row) in self.rows.iter().enumerate().filter(|(_, row)| row.len() >= least) {
             let columns: Vec<_> = (0..row.len()).filter(|&index| is_name(&row[index])).collect();
