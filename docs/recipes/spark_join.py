@@ -12,7 +12,7 @@ Batches = Iterator[pa.RecordBatch]
 
 def filter_of(table: DataFrame, column: str, error: float = 0.01) -> Filter:
     # Parts merge only if each has the capacity of the whole.
-    empty = Filter.bloom(max(table.count(), 1), error)
+    empty = Filter.bloom(max(table.count(), 1), error, form="keys")
 
     def build(batches: Batches) -> Batches:
         part = empty.copy()
@@ -31,7 +31,8 @@ def candidates(table: DataFrame, column: str, known: Filter) -> DataFrame:
 
     def keep(batches: Batches) -> Batches:
         for batch in batches:
-            yield batch.filter(shared.value.contains_many(batch[column]))
+            # A null key may match too, as with eqNullSafe.
+            yield batch.filter(shared.value.contains_many(batch[column]).fill_null(True))
 
     return table.mapInArrow(keep, table.schema)
 

@@ -12,7 +12,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyType};
 
 use super::errors::{of_data, of_file, of_items, of_server, unreadable};
-use super::items::{Batch, Shape, Spelling, in_batches, integer_in_guava, lent};
+use super::items::{Batch, Shape, Spelling, check_form, in_batches, integer_in_guava, lent};
 use super::shards::Shards;
 use super::shared::Shared;
 use crate::protocol::Stats;
@@ -33,11 +33,16 @@ const BATCH: usize = 512;
 pub struct PyFilter {
     pub shards: Shared<Shards>,
     is_guavas: bool,
+    form: Form,
 }
 
 impl From<Shards> for PyFilter {
     fn from(shards: Shards) -> Self {
-        Self { is_guavas: shards.is_guavas(), shards: Shared::new(shards) }
+        Self {
+            is_guavas: shards.is_guavas(),
+            form: shards.0[0].form(),
+            shards: Shared::new(shards),
+        }
     }
 }
 
@@ -82,6 +87,7 @@ fn read_entries(
     mut take: impl FnMut(Entry) -> io::Result<()> + Send,
 ) -> PyResult<()> {
     let read = |batch: Batch| {
+        check_form(batch.needs_keys, form)?;
         batch.items.iter().try_for_each(|text| {
             let mut taken = Ok(());
             let read = form.entries(text, |entry| {
@@ -106,7 +112,8 @@ impl PyFilter {
     }
 
     #[inline(always)]
-    fn check(&self, has_integers: bool) -> PyResult<()> {
+    fn check(&self, has_integers: bool, needs_keys: Option<&'static str>) -> PyResult<()> {
+        check_form(needs_keys, self.form)?;
         if has_integers && self.is_guavas { Err(integer_in_guava()) } else { Ok(()) }
     }
 
@@ -118,19 +125,19 @@ impl PyFilter {
         } else {
             spelling = Spelling::default();
             let item = spelling.of(item)?;
-            self.check(item.is_integer)?;
+            self.check(item.is_integer, item.needs_keys)?;
             item.bytes
         };
         work(bytes).map_err(|error| of_items(error, &[bytes]))
     }
 
-    fn in_batches<'py>(
+    fn in_batches(
         &self,
-        items: &Any<'py>,
+        items: &Any,
         mut work: impl FnMut(Batch) -> Result<()> + Send,
-    ) -> PyResult<Shape<'py>> {
+    ) -> PyResult<Shape> {
         in_batches(items, BATCH, |batch: Batch| {
-            self.check(batch.has_integers)?;
+            self.check(batch.has_integers, batch.needs_keys)?;
             let items = batch.items;
             work(batch).map_err(|error| of_items(error, items))
         })

@@ -12,7 +12,7 @@ use pyo3::types::PyDict;
 
 use super::errors::unreadable;
 use super::filter::{PyFilter, duration, stats_dict};
-use super::items::{Batch, Shape, Spelling, in_batches, integer_in_guava};
+use super::items::{Batch, Shape, Spelling, check_form, in_batches, integer_in_guava};
 use super::link::{Connected, Server};
 use super::shards::Shards;
 use crate::forms::Form;
@@ -124,13 +124,19 @@ impl Handle {
         })
     }
 
-    fn check(&self, call: &Any, has_integers: bool) -> PyResult<()> {
-        if !has_integers || self.takes_integers.load(Relaxed) {
+    fn check(
+        &self,
+        call: &Any,
+        has_integers: bool,
+        needs_keys: Option<&'static str>,
+    ) -> PyResult<()> {
+        if needs_keys.is_none() && (!has_integers || self.takes_integers.load(Relaxed)) {
             return Ok(());
         }
         let stats = self.server.get().with(call, |server| {
             self.unless_missing(self.following(server, |server, stored| server.stats(stored)))
         })?;
+        stats.iter().try_for_each(|shard| check_form(needs_keys, shard.form))?;
         if stats.iter().any(|shard| shard.kind == "guava") {
             return Err(integer_in_guava());
         }
@@ -177,7 +183,7 @@ impl Handle {
     ) -> PyResult<R> {
         let mut spelling = Spelling::default();
         let item = spelling.of(item)?;
-        self.check(call, item.is_integer)?;
+        self.check(call, item.is_integer, item.needs_keys)?;
         self.server.get().with(call, |server| work(server, item.bytes))
     }
 
@@ -188,11 +194,11 @@ impl Handle {
         items: &Any<'py>,
         work: impl Fn(&Self, &mut Connected, &[&[u8]]) -> Result<Vec<bool>> + Sync,
         mut keep: impl FnMut(Vec<bool>) + Send,
-    ) -> PyResult<Shape<'py>> {
+    ) -> PyResult<Shape> {
         let call = call.as_unbound();
         in_batches(items, BATCH, |batch: Batch| {
             Python::attach(|py| {
-                self.check(call.bind(py), batch.has_integers)?;
+                self.check(call.bind(py), batch.has_integers, batch.needs_keys)?;
                 let ask = |server: &mut Connected| work(self, server, batch.items);
                 self.server.get().with(call.bind(py), ask).map(&mut keep)
             })

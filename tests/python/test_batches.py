@@ -131,7 +131,7 @@ def test_empty_batches_and_columns_of_nulls():
         (5, "not iterable"),
         (np.array([1.0]), "floats"),
         (np.array([True]), "str, bytes or int"),
-        (np.array(["2020-01-01"], "datetime64[D]"), "str, bytes or int"),
+        (np.array(["2020-01-01"], "datetime64[D]"), 'form="keys"'),
         (np.ma.array([1], mask=[True]), "str, bytes or int|only integer"),
         (np.zeros((2, 2), int), "one dimension"),
         (pa.array([1.0]), "Float64"),

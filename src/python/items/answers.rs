@@ -3,19 +3,22 @@
 use arrow_array::ffi::to_ffi;
 use arrow_array::{Array, BooleanArray};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
+use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyByteArray, PyCapsule, PyList};
+use pyo3::types::{IntoPyDict, PyByteArray, PyCapsule, PyMemoryView};
 
 use super::arrow::failure;
+use super::out_of_memory;
 
-pub enum Shape<'py> {
+pub enum Shape {
     List,
     NumPy,
     /// A Series that came by way of NumPy.
-    Pandas(Bound<'py, PyAny>),
+    Pandas(Py<PyAny>),
     Arrow {
-        like: Bound<'py, PyAny>,
-        nulls: Option<NullBuffer>,
+        like: Py<PyAny>,
+        /// The rows past its end are not null.
+        is_null: Vec<bool>,
     },
 }
 
@@ -45,7 +48,7 @@ impl ArrowBooleans {
     }
 }
 
-fn is_of_library(object: &Bound<'_, PyAny>, library: &str) -> PyResult<bool> {
+pub fn is_of_library(object: &Bound<'_, PyAny>, library: &str) -> PyResult<bool> {
     for class in object.get_type().mro() {
         if class.getattr("__module__")?.extract::<&str>()?.split('.').next() == Some(library) {
             return Ok(true);
@@ -54,50 +57,66 @@ fn is_of_library(object: &Bound<'_, PyAny>, library: &str) -> PyResult<bool> {
     Ok(false)
 }
 
-pub fn is_pandas(object: &Bound<'_, PyAny>) -> PyResult<bool> {
-    is_of_library(object, "pandas")
-}
-
 fn series<'py>(values: Bound<'py, PyAny>, like: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
     // An Index has none, and is indexed by an array.
     let Some(index) = like.getattr_opt("index")? else { return Ok(values) };
     like.py().import("pandas")?.call_method1("Series", (values, index))
 }
 
-fn numpy(py: Python<'_>, answers: Vec<bool>) -> PyResult<Bound<'_, PyAny>> {
-    let bytes: Vec<u8> = answers.into_iter().map(u8::from).collect();
-    py.import("numpy")?.call_method1("frombuffer", (PyByteArray::new(py, &bytes), "bool"))
+fn byte_array<'py>(py: Python<'py>, answers: &[bool]) -> PyResult<Bound<'py, PyByteArray>> {
+    PyByteArray::new_with(py, answers.len(), |bytes| {
+        bytes.iter_mut().zip(answers).for_each(|(byte, &answer)| *byte = answer.into());
+        Ok(())
+    })
+}
+
+/// `PyList::new` would panic if memory ran out.
+fn list<'py>(py: Python<'py>, answers: &[bool]) -> PyResult<Bound<'py, PyAny>> {
+    let view = PyMemoryView::from(byte_array(py, answers)?.as_any())?;
+    view.call_method1(intern!(py, "cast"), (intern!(py, "?"),))?.call_method0(intern!(py, "tolist"))
+}
+
+fn numpy<'py>(py: Python<'py>, answers: &[bool]) -> PyResult<Bound<'py, PyAny>> {
+    py.import("numpy")?.call_method1("frombuffer", (byte_array(py, answers)?, "bool"))
+}
+
+fn bitmap(rows: usize, mut bit: impl FnMut(usize) -> bool) -> PyResult<BooleanBuffer> {
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(rows.div_ceil(8)).map_err(out_of_memory)?;
+    bytes.extend((0..rows).step_by(8).map(|first| {
+        (first..rows.min(first + 8)).fold(0u8, |byte, row| byte | u8::from(bit(row)) << (row % 8))
+    }));
+    Ok(BooleanBuffer::new(bytes.into(), 0, rows))
 }
 
 /// `answers` has one for each row that is not null.
-fn booleans(answers: &[bool], nulls: Option<NullBuffer>) -> BooleanArray {
-    let mut next = answers.iter().copied();
-    let values = match &nulls {
-        Some(nulls) => nulls.iter().map(|is_valid| is_valid && next.next() == Some(true)).collect(),
-        None => BooleanBuffer::collect_bool(answers.len(), |row| answers[row]),
-    };
-    BooleanArray::new(values, nulls)
+fn booleans(answers: &[bool], is_null: &[bool]) -> PyResult<BooleanArray> {
+    let rows = answers.len() + is_null.iter().filter(|&&is_null| is_null).count();
+    let (is_valid, mut next) = (|row| is_null.get(row) != Some(&true), answers.iter());
+    let values = bitmap(rows, |row| is_valid(row) && next.next() == Some(&true))?;
+    let nulls = (rows > answers.len()).then(|| bitmap(rows, is_valid)).transpose()?;
+    Ok(BooleanArray::new(values, nulls.map(NullBuffer::new)))
 }
 
-impl<'py> Shape<'py> {
-    pub fn fill(self, py: Python<'py>, answers: Vec<bool>) -> PyResult<Bound<'py, PyAny>> {
-        let (like, nulls) = match self {
-            Self::List => return Ok(PyList::new(py, answers)?.into_any()),
-            Self::NumPy => return numpy(py, answers),
-            Self::Pandas(like) => return series(numpy(py, answers)?, &like),
-            Self::Arrow { like, nulls } => (like, nulls.filter(|nulls| nulls.null_count() > 0)),
+impl Shape {
+    pub fn fill(self, py: Python<'_>, answers: Vec<bool>) -> PyResult<Bound<'_, PyAny>> {
+        let (like, is_null) = match self {
+            Self::List => return list(py, &answers),
+            Self::NumPy => return numpy(py, &answers),
+            Self::Pandas(like) => return series(numpy(py, &answers)?, like.bind(py)),
+            Self::Arrow { like, is_null } => (like.into_bound(py), is_null),
         };
-        let has_nulls = nulls.is_some();
-        if is_pandas(&like)? && !has_nulls {
-            return series(numpy(py, answers)?, &like);
+        let is_pandas = is_of_library(&like, "pandas")?;
+        if is_pandas && is_null.is_empty() {
+            return series(numpy(py, &answers)?, &like);
         }
-        let array = Bound::new(py, ArrowBooleans(py.detach(|| booleans(&answers, nulls))))?;
+        let array = Bound::new(py, ArrowBooleans(py.detach(|| booleans(&answers, &is_null))?))?;
         if is_of_library(&like, "polars")? {
             return py.import("polars")?.call_method1("Series", (array,));
         }
         let Ok(pyarrow) = py.import("pyarrow") else { return Ok(array.into_any()) };
         let array = pyarrow.call_method1("array", (array,))?;
-        if !is_pandas(&like)? {
+        if !is_pandas {
             return Ok(array);
         }
         let options = [("dtype", "bool[pyarrow]")].into_py_dict(py)?;

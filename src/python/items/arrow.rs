@@ -3,18 +3,19 @@
 use arrow_array::cast::AsArray;
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi};
 use arrow_array::ffi_stream::ArrayStreamReader;
-use arrow_array::types::{
-    Int8Type, Int16Type, Int32Type, Int64Type, UInt8Type, UInt16Type, UInt32Type, UInt64Type,
+use arrow_array::temporal_conversions::{
+    MICROSECONDS_IN_DAY, MILLISECONDS_IN_DAY, NANOSECONDS_IN_DAY, SECONDS_IN_DAY,
 };
-use arrow_array::{Array, ArrayAccessor, ArrayRef, ArrowPrimitiveType, make_array};
+use arrow_array::types::*;
+use arrow_array::{Array, ArrayAccessor, ArrayReader, ArrayRef, ArrowPrimitiveType, make_array};
 use arrow_buffer::NullBuffer;
-use arrow_schema::{ArrowError, DataType};
+use arrow_schema::{ArrowError, DataType, Field, TimeUnit};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
-use super::{Column, Room};
+use super::{Column, Room, typed, unfit_array};
 
 pub type Arrays = Box<dyn Iterator<Item = PyResult<Values>> + Send>;
 
@@ -22,16 +23,23 @@ pub fn failure(error: ArrowError) -> PyErr {
     PyValueError::new_err(error.to_string())
 }
 
-/// None if the object offers no Arrow data.
-pub fn arrays(object: &Bound<'_, PyAny>) -> PyResult<Option<Arrays>> {
+/// None if the object offers no Arrow data. `needs_keys` is for a type that the export hides.
+pub fn arrays(
+    object: &Bound<'_, PyAny>,
+    needs_keys: Option<&'static str>,
+) -> PyResult<Option<Arrays>> {
     let py = object.py();
     if let Some(export) = object.getattr_opt(intern!(py, "__arrow_c_array__"))? {
         let (schema, array): (Bound<PyCapsule>, Bound<PyCapsule>) = export.call0()?.extract()?;
         let schema = schema.pointer_checked(Some(c"arrow_schema"))?.cast::<FFI_ArrowSchema>();
         let array = array.pointer_checked(Some(c"arrow_array"))?.cast();
         // SAFETY: capsules of these names hold these structures, and a consumer may move the array out.
-        let data = unsafe { from_ffi(FFI_ArrowArray::from_raw(array.as_ptr()), schema.as_ref()) };
-        let values = Values::of(make_array(data.map_err(failure)?));
+        let (array, schema) =
+            unsafe { (FFI_ArrowArray::from_raw(array.as_ptr()), schema.as_ref()) };
+        let needs_keys = needs_keys.or(check_type(&Field::try_from(schema).map_err(unfit_array)?)?);
+        // SAFETY: the schema came with the array.
+        let data = unsafe { from_ffi(array, schema) };
+        let values = Values::of(make_array(data.map_err(failure)?), needs_keys);
         return Ok(Some(Box::new(std::iter::once(values))));
     }
     let Some(export) = object.getattr_opt(intern!(py, "__arrow_c_stream__"))? else {
@@ -40,8 +48,29 @@ pub fn arrays(object: &Bound<'_, PyAny>) -> PyResult<Option<Arrays>> {
     let capsule = export.call0()?.cast_into::<PyCapsule>()?;
     let stream = capsule.pointer_checked(Some(c"arrow_array_stream"))?.cast();
     // SAFETY: as above.
-    let reader = unsafe { ArrayStreamReader::from_raw(stream.as_ptr()) }.map_err(failure)?;
-    Ok(Some(Box::new(reader.map(|array| Values::of(array.map_err(failure)?)))))
+    let reader = unsafe { ArrayStreamReader::from_raw(stream.as_ptr()) }.map_err(unfit_array)?;
+    let needs_keys = needs_keys.or(check_type(reader.field())?);
+    Ok(Some(Box::new(reader.map(move |array| Values::of(array.map_err(failure)?, needs_keys)))))
+}
+
+/// Gives the message for a filter that is not of `keys`, if only such a one takes the column.
+fn check_type(field: &Field) -> PyResult<Option<&'static str>> {
+    let values = match (field.extension_type_name(), field.data_type()) {
+        (Some("arrow.uuid"), _) => return Ok(Some(typed::UUID)),
+        // What it stores is not its value: a month may be a count, and an object an address.
+        (Some(extension), _) if extension != "arrow.json" => return Err(unfit_array(extension)),
+        (_, DataType::Struct(columns)) if columns.len() == 1 => return check_type(&columns[0]),
+        // The import loses the extension type of a dictionary's values.
+        (_, DataType::Dictionary(_, values)) if **values == DataType::FixedSizeBinary(16) => {
+            return Ok(Some(typed::UUID));
+        }
+        (_, DataType::Dictionary(_, values)) => values,
+        (_, values) => values,
+    };
+    Ok(match values {
+        DataType::Date32 | DataType::Date64 | DataType::Timestamp(..) => Some(typed::DATE),
+        _ => values.is_decimal().then_some(typed::DECIMAL),
+    })
 }
 
 /// One array of a column.
@@ -51,10 +80,11 @@ pub struct Values {
     places: Option<Vec<usize>>,
     nulls: Option<NullBuffer>,
     rows: usize,
+    needs_keys: Option<&'static str>,
 }
 
 impl Values {
-    fn of(array: ArrayRef) -> PyResult<Self> {
+    fn of(array: ArrayRef, needs_keys: Option<&'static str>) -> PyResult<Self> {
         let (rows, nulls) = (array.len(), array.logical_nulls());
         if let Some(table) = array.as_struct_opt() {
             let [only] = table.columns() else {
@@ -63,16 +93,16 @@ impl Values {
                     "the table has {count} columns; select the one with the items"
                 )));
             };
-            let column = Self::of(only.clone())?;
+            let column = Self::of(only.clone(), needs_keys)?;
             return Ok(Self { nulls: NullBuffer::union(nulls.as_ref(), column.nulls()), ..column });
         }
         let Some(dictionary) = array.as_any_dictionary_opt() else {
-            return Ok(Self { array, places: None, nulls, rows });
+            return Ok(Self { array, places: None, nulls, rows, needs_keys });
         };
         let array = dictionary.values().clone();
         // With no values, every row is null.
         let places = (!array.is_empty()).then(|| dictionary.normalized_keys());
-        Ok(Self { array, places, nulls, rows })
+        Ok(Self { array, places, nulls, rows, needs_keys })
     }
 
     fn decimals<'r, T>(&self, rows: &[usize], room: &'r mut Room) -> Vec<&'r [u8]>
@@ -81,6 +111,31 @@ impl Values {
     {
         let values = self.array.as_primitive::<T>().values();
         room.decimals(rows, |row| values[row])
+    }
+
+    fn scaled<'r, T: DecimalType>(&self, rows: &[usize], room: &'r mut Room) -> Vec<&'r [u8]> {
+        let array = self.array.as_primitive::<T>();
+        room.clear();
+        for &row in rows {
+            // The declared precision would cut off DuckDB's largest integers.
+            room.bytes
+                .extend(T::format_decimal(array.value(row), u8::MAX, array.scale()).as_bytes());
+            room.end_item();
+        }
+        room.items()
+    }
+
+    fn dates<'r, T>(
+        &self,
+        rows: &[usize],
+        room: &'r mut Room,
+        ticks_a_day: i64,
+    ) -> PyResult<Vec<&'r [u8]>>
+    where
+        T: ArrowPrimitiveType<Native: Into<i64>>,
+    {
+        let values = self.array.as_primitive::<T>().values();
+        room.dates(rows, ticks_a_day, |row| values[row].into())
     }
 }
 
@@ -98,6 +153,10 @@ impl Column for Values {
 
     fn has_integers(&self) -> bool {
         self.array.data_type().is_integer()
+    }
+
+    fn needs_keys(&self) -> Option<&'static str> {
+        self.needs_keys
     }
 
     fn nulls(&self) -> Option<&NullBuffer> {
@@ -124,12 +183,27 @@ impl Column for Values {
             DataType::LargeBinary => borrowed(array.as_binary::<i64>(), rows),
             DataType::BinaryView => borrowed(array.as_binary_view(), rows),
             DataType::FixedSizeBinary(_) => borrowed(array.as_fixed_size_binary(), rows),
+            DataType::Decimal32(..) => self.scaled::<Decimal32Type>(rows, room),
+            DataType::Decimal64(..) => self.scaled::<Decimal64Type>(rows, room),
+            DataType::Decimal128(..) => self.scaled::<Decimal128Type>(rows, room),
+            DataType::Decimal256(..) => self.scaled::<Decimal256Type>(rows, room),
+            DataType::Date32 => self.dates::<Date32Type>(rows, room, 1)?,
+            DataType::Date64 => self.dates::<Date64Type>(rows, room, MILLISECONDS_IN_DAY)?,
+            DataType::Timestamp(unit, None) => match unit {
+                TimeUnit::Second => self.dates::<TimestampSecondType>(rows, room, SECONDS_IN_DAY),
+                TimeUnit::Millisecond => {
+                    self.dates::<TimestampMillisecondType>(rows, room, MILLISECONDS_IN_DAY)
+                }
+                TimeUnit::Microsecond => {
+                    self.dates::<TimestampMicrosecondType>(rows, room, MICROSECONDS_IN_DAY)
+                }
+                TimeUnit::Nanosecond => {
+                    self.dates::<TimestampNanosecondType>(rows, room, NANOSECONDS_IN_DAY)
+                }
+            }?,
+            DataType::Timestamp(..) => return Err(typed::not_a_date()),
             DataType::Null => Vec::new(),
-            other => {
-                return Err(PyTypeError::new_err(format!(
-                    "an array of items holds strings, bytes or integers, not {other}"
-                )));
-            }
+            other => return Err(unfit_array(other)),
         })
     }
 }

@@ -3,10 +3,10 @@
 use std::marker::PhantomData;
 
 use arrow_buffer::NullBuffer;
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use super::{Column, Room};
+use super::{Column, Room, out_of_memory, typed, unfit_array};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Cell {
@@ -14,6 +14,9 @@ enum Cell {
     Unsigned,
     /// Padded with zeros.
     Bytes,
+    Raw,
+    /// With so many ticks in a day.
+    Date(i64),
     /// UTF-32, padded with zeros.
     Text,
 }
@@ -24,6 +27,7 @@ pub struct Vector<'a> {
     rows: usize,
     width: usize,
     cell: Cell,
+    needs_keys: Option<&'static str>,
     array: PhantomData<&'a [u8]>,
 }
 
@@ -44,11 +48,20 @@ impl<'a> Vector<'a> {
             (Some("i"), Some(size @ (1 | 2 | 4 | 8))) => (Cell::Signed, size),
             (Some("u"), Some(size @ (1 | 2 | 4 | 8))) => (Cell::Unsigned, size),
             (Some("S"), Some(size)) => (Cell::Bytes, size),
+            (Some("V"), Some(size)) if interface.get_item("descr")?.eq(vec![("", &code)])? => {
+                (Cell::Raw, size)
+            }
+            (Some("M"), _) => match &code[2..] {
+                "8[D]" => (Cell::Date(1), 8),
+                "8[s]" => (Cell::Date(86_400), 8),
+                "8[ms]" => (Cell::Date(86_400_000), 8),
+                "8[us]" => (Cell::Date(86_400_000_000), 8),
+                "8[ns]" => (Cell::Date(86_400_000_000_000), 8),
+                _ => return Ok(None),
+            },
             (Some("U"), Some(size)) => (Cell::Text, size * 4),
             (Some("f"), _) if rows > 0 => {
-                return Err(PyTypeError::new_err(
-                    "an array of items holds strings, bytes or integers, not floats",
-                ));
+                return Err(unfit_array("floats"));
             }
             _ => return Ok(None),
         };
@@ -61,7 +74,17 @@ impl<'a> Vector<'a> {
         let strides: Option<[isize; 1]> = interface.call_method1("get", ("strides",))?.extract()?;
         let stride = strides.map_or(width as isize, |[stride]| stride);
         let first = std::ptr::with_exposed_provenance(address);
-        Ok(Some(Self { first, stride, rows, width, cell, array: PhantomData }))
+        let vector =
+            Self { first, stride, rows, width, cell, needs_keys: None, array: PhantomData };
+        let needs_keys = match cell {
+            Cell::Date(_) => Some(typed::DATE),
+            // All is looked at first, so that a refusal changes nothing.
+            Cell::Bytes if (0..rows).any(|row| typed::is_binary(vector.bytes(row))) => {
+                Some(typed::PADDED)
+            }
+            _ => None,
+        };
+        Ok(Some(Self { needs_keys, ..vector }))
     }
 
     #[inline]
@@ -84,6 +107,7 @@ impl<'a> Vector<'a> {
 
     fn texts<'r>(&self, rows: &[usize], room: &'r mut Room) -> PyResult<Vec<&'r [u8]>> {
         room.clear();
+        room.bytes.try_reserve(rows.len() * self.width).map_err(out_of_memory)?;
         for &row in rows {
             for &code in unpadded(self.bytes(row).as_chunks::<4>().0) {
                 let character = char::from_u32(u32::from_ne_bytes(code));
@@ -111,6 +135,10 @@ impl Column for Vector<'_> {
         matches!(self.cell, Cell::Signed | Cell::Unsigned)
     }
 
+    fn needs_keys(&self) -> Option<&'static str> {
+        self.needs_keys
+    }
+
     fn nulls(&self) -> Option<&NullBuffer> {
         None
     }
@@ -126,6 +154,10 @@ impl Column for Vector<'_> {
             (Cell::Unsigned, 4) => self.decimals(rows, room, u32::from_ne_bytes),
             (Cell::Unsigned, _) => self.decimals(rows, room, u64::from_ne_bytes),
             (Cell::Bytes, _) => rows.iter().map(|&row| unpadded(self.bytes(row))).collect(),
+            (Cell::Raw, _) => rows.iter().map(|&row| self.bytes(row)).collect(),
+            (Cell::Date(ticks_a_day), _) => room.dates(rows, ticks_a_day, |row| {
+                i64::from_ne_bytes(self.bytes(row).as_chunks().0[0])
+            })?,
             (Cell::Text, _) => self.texts(rows, room)?,
         })
     }

@@ -1,14 +1,25 @@
 //! One Python object as an item, spelt as a Redis client would send it.
 
-use pyo3::exceptions::PyTypeError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyByteArray, PyBytes, PyInt, PyMemoryView, PyString};
 use pyo3::{ffi, intern};
+
+use super::{append, typed};
+use crate::forms::Form;
 
 #[derive(Clone, Copy)]
 pub struct Item<'a> {
     pub bytes: &'a [u8],
     pub is_integer: bool,
+    /// The message of a `TypeError`, unless the filter has the form `keys`.
+    pub needs_keys: Option<&'static str>,
+}
+
+impl<'a> Item<'a> {
+    fn of(bytes: &'a [u8]) -> Self {
+        Self { bytes, is_integer: false, needs_keys: None }
+    }
 }
 
 /// The bytes of an ordinary `str` or `bytes`. They come back in registers, as a `PyResult` would not.
@@ -41,7 +52,7 @@ impl Spelling {
     /// The exact types come first, since under the stable ABI a test for a subclass is a call.
     pub fn of<'a>(&'a mut self, object: &'a Bound<'_, PyAny>) -> PyResult<Item<'a>> {
         if let Some(bytes) = lent(object) {
-            Ok(Item { bytes, is_integer: false })
+            Ok(Item::of(bytes))
         } else if object.is_exact_instance_of::<PyInt>() {
             self.of_integer(object)
         } else {
@@ -51,37 +62,69 @@ impl Spelling {
 
     fn of_integer(&mut self, integer: &Bound<'_, PyAny>) -> PyResult<Item<'_>> {
         if let Ok(small) = integer.extract::<i64>() {
-            return Ok(Item { bytes: self.digits.format(small).as_bytes(), is_integer: true });
+            return Ok(Item { is_integer: true, ..Item::of(self.digits.format(small).as_bytes()) });
         }
         self.copy = integer.str()?.to_str()?.into();
-        Ok(Item { bytes: &self.copy, is_integer: true })
+        Ok(Item { is_integer: true, ..Item::of(&self.copy) })
     }
 
     #[cold]
     fn of_other<'a>(&'a mut self, object: &'a Bound<'_, PyAny>) -> PyResult<Item<'a>> {
         let py = object.py();
         if let Ok(text) = object.cast::<PyString>() {
-            return Ok(Item { bytes: text.to_str()?.as_bytes(), is_integer: false });
-        }
-        if object.is_instance_of::<PyBytes>()
-            || object.is_instance_of::<PyByteArray>()
-            || object.is_instance_of::<PyMemoryView>()
-        {
-            self.copy = PyByteArray::from(object)?.to_vec();
-            return Ok(Item { bytes: &self.copy, is_integer: false });
+            return Ok(Item::of(text.to_str()?.as_bytes()));
         }
         if !object.is_instance_of::<PyBool>() && object.hasattr(intern!(py, "__index__"))? {
             // `operator.index` would keep a subclass, whose `str` may be a name.
             return self.of_integer(&object.call_method0(intern!(py, "__index__"))?);
         }
-        let name = object.get_type().name()?;
-        Err(PyTypeError::new_err(format!("an item is a str, bytes or int, not {name}")))
+        if object.is_instance_of::<PyByteArray>() || object.is_instance_of::<PyMemoryView>() {
+            return self.copy_of(object).map(Item::of);
+        }
+        if let Some((text, message)) = typed::text_of(object)? {
+            self.copy = text.into();
+            return Ok(Item { needs_keys: Some(message), ..Item::of(&self.copy) });
+        }
+        let name = object.get_type().fully_qualified_name()?;
+        if let Ok(bytes) = object.cast::<PyBytes>() {
+            let is_padded = name == "numpy.bytes_" && typed::is_binary(bytes.as_bytes());
+            return Ok(Item {
+                needs_keys: is_padded.then_some(typed::PADDED),
+                ..Item::of(bytes.as_bytes())
+            });
+        }
+        if name == "numpy.void" && object.getattr("dtype")?.getattr("names")?.is_none() {
+            return self.copy_of(object).map(Item::of);
+        }
+        Err(PyTypeError::new_err(format!(
+            "an item is a str, bytes or int, not {name}; a filter with form=\"keys\" also takes a \
+             UUID, a Decimal or a date"
+        )))
+    }
+
+    fn copy_of(&mut self, buffer: &Bound<'_, PyAny>) -> PyResult<&[u8]> {
+        let bytes = PyMemoryView::from(buffer)?.call_method0(intern!(buffer.py(), "tobytes"))?;
+        self.copy.clear();
+        append(&mut self.copy, bytes.cast::<PyBytes>()?.as_bytes())?;
+        Ok(&self.copy)
     }
 }
 
-/// The item's bytes.
+/// Refuses what `needs_keys` in a filter of another form.
+#[inline]
+pub fn check_form(needs_keys: Option<&'static str>, form: Form) -> PyResult<()> {
+    needs_keys.filter(|_| form != Form::Keys).map_or(Ok(()), |why| Err(PyTypeError::new_err(why)))
+}
+
+/// The bytes to send for the item to a filter of this form.
 #[pyfunction]
-#[pyo3(signature = (item, /))]
-pub fn spell<'py>(item: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
-    Ok(PyBytes::new(item.py(), Spelling::default().of(item)?.bytes))
+#[pyo3(signature = (item, /, form = "lines"))]
+pub fn spell<'py>(item: &Bound<'py, PyAny>, form: &str) -> PyResult<Bound<'py, PyBytes>> {
+    let mut spelling = Spelling::default();
+    let Item { bytes, needs_keys, .. } = spelling.of(item)?;
+    check_form(needs_keys, form.parse().map_err(PyValueError::new_err)?)?;
+    PyBytes::new_with(item.py(), bytes.len(), |room| {
+        room.copy_from_slice(bytes);
+        Ok(())
+    })
 }
