@@ -9,7 +9,11 @@ use crate::tool::{Tool, exchange, finish};
 #[test]
 fn a_path_passes_through_every_array() {
     for (field, json, items) in [
-        ("id", r#"{"id":"a"} {"x":{"id":"no"},"id":"b"}{"id":null}"#, &["a", "b"][..]),
+        (
+            "id",
+            r#"{"id":"a"} {"x":{"id":"no"},"id":"b"}{"id":null}{"id":NaN,"x":-Infinity}"#,
+            &["a", "b"][..],
+        ),
         (
             "id",
             r#"[{"id":7},{"id":-1.50e3},{"id":12345678901234567890123}]"#,
@@ -44,6 +48,7 @@ fn an_array_of_items_needs_no_field_in_any_form() {
     for line in ["[12:30] a log", "[1] a note", "[2001:db8::1]", "{a}"] {
         assert_gives("--as lines", line, &[line]);
     }
+    assert_gives("--as lines", "\"a\"\nb\n", &["\"a\"", "b"]);
     assert_gives("--as lines --exact", "[\"a\"]\n{\"b\":1}\n", &["[\"a\"]", "{\"b\":1}"]);
 }
 
@@ -53,6 +58,10 @@ fn json_that_could_be_misread_is_refused() {
     for (options, json, cause) in [
         ("", records, "only an array of items is read without --field"),
         ("", "[1,2]\n[3,4]\n", "line 2: \"[3,4]\" is out of place in a JSON array"),
+        ("", "// exported\n\n[\n\"a\"\n]\n", "line 1: \"// exported\" is out of place"),
+        ("", "['a', 'b']\n", "is out of place in a JSON array"),
+        ("", "\"a\"\n\"b\"\n", "the items are all in quotes"),
+        ("--column 2", &format!("# exported\n{records}"), "this is JSON, not CSV"),
         ("--column 2", records, "this is JSON, not CSV: give --field"),
         ("--column 2 --exact --delimiter ,", records, "this is JSON, not CSV"),
         ("--column 2 --field id", records, "cannot be used with"),

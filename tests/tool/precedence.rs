@@ -53,15 +53,22 @@ fn an_exception_for_some_clients_lets_nothing_through() {
     let lists = Lists::new();
     let list = "||a.example^\n!#if (env_safari)\n!#if ext_ublock\n@@||b.a.example^\n!#endif\n\
         ||a.example^$badfilter\n||c.example^\n!#else\n@@||d.a.example^\n!#endif\n\
-        !+ PLATFORM(ios)\n@@||e.a.example^\n@@||f.a.example^\n!+ NOT_OPTIMIZED\n@@||g.a.example^\n";
+        !+ PLATFORM(ios)\n@@||e.a.example^\n@@||f.a.example^\n!+ PLATFORM(ios)\nnews.example##.ad\n\
+        !+ NOT_OPTIMIZED\n@@||g.a.example^\n";
     let present = "a.example b.a.example c.example d.a.example e.a.example";
     lists.assert_domains(list, false, present, "f.a.example g.a.example");
 
     let list = "server:\nlocal-zone: a.example refuse\nlocal-zone: b.a.example transparent\n\
         local-zone-tag: \"b.a.example\" \"staff\"\nview:\nname: v\nlocal-zone: c.a.example transparent\n\
         local-zone: d.example refuse\nserver:\nlocal-zone: x.d.example transparent\n\
-        local-zone: e.a.example transparent\n";
-    lists.assert_domains(list, false, "b.a.example c.a.example x.d.example", "e.a.example");
+        local-zone: e.a.example transparent\nlocal-zone: f.a.example transparent\n\
+        local-zone-override: f.a.example 10.0.0.0/8 refuse\n";
+    lists.assert_domains(
+        list,
+        false,
+        "b.a.example c.a.example x.d.example f.a.example",
+        "e.a.example",
+    );
 }
 
 #[test]

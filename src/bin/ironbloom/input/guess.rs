@@ -13,6 +13,7 @@ pub struct Guess {
     /// The strictest form comes first, because an address is also a valid host.
     forms: [Candidate; 3],
     sampled: u32,
+    has_unquoted: bool,
     items: Items,
 }
 
@@ -27,7 +28,7 @@ impl Guess {
         let candidate =
             |form| Candidate { syntax: Syntax::new(form, Purpose::List), fitting: 0, unfitting: 0 };
         let forms = [Form::Hex, Form::Ips, Form::Domains].map(candidate);
-        Self { forms, sampled: 0, items: Items::default() }
+        Self { forms, sampled: 0, has_unquoted: false, items: Items::default() }
     }
 
     #[inline]
@@ -39,6 +40,7 @@ impl Guess {
 
     fn try_forms(&mut self, line: Line) {
         let text = line.text;
+        self.has_unquoted |= !matches!(text, [b'"', .., b'"'] | [b'"', .., b'"', b',']);
         // Long numbers are more likely ids, and URLs and mail addresses are meant whole.
         let first = split_before(text, b" \t").0;
         let is_meant_whole = text.iter().all(u8::is_ascii_digit)
@@ -54,6 +56,11 @@ impl Guess {
         }
         self.items.truncate(0);
         self.sampled += u32::from(!is_remark);
+    }
+
+    /// As `jq` prints strings, and as some programs save a column.
+    pub fn are_all_quoted(&self) -> bool {
+        self.sampled > 0 && !self.has_unquoted
     }
 
     /// The form that reads nine lines in ten.

@@ -27,7 +27,7 @@ pub fn starts(text: &[u8]) -> Option<bool> {
     let rest = rest.trim_ascii_start();
     let (word, rest) = rest.split_at(rest.iter().position(|byte| !is_in_word(byte))?);
     match (word, rest.trim_ascii_start()) {
-        ([], [next, ..]) => Some(b"\"[]{}".contains(next)),
+        ([], [next, ..]) => Some(b"\"'[]{}".contains(next)),
         _ if *open == b'{' || !is_literal(word) => Some(false),
         (_, [] | [b']']) => None,
         (_, rest) => Some(matches!(rest, [b',', ..] | [b']', b'\r' | b'\n', ..])),
@@ -38,9 +38,10 @@ fn is_in_word(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || b"+-.".contains(byte)
 }
 
-/// A number, `true`, `false` or `null`.
+/// A number, `true`, `false` or `null`, or what Python writes for a float that is no number.
 fn is_literal(word: &[u8]) -> bool {
-    serde_json::from_slice::<IgnoredAny>(word).is_ok()
+    matches!(word, b"NaN" | b"Infinity" | b"-Infinity")
+        || serde_json::from_slice::<IgnoredAny>(word).is_ok()
 }
 
 /// What may come next.
@@ -219,7 +220,7 @@ impl Json {
             return;
         }
         self.has_field = true;
-        if !matches!(token, b"[" | b"null" | b"\"\"") {
+        if !matches!(token, b"[" | b"null" | b"NaN" | b"\"\"") {
             self.values.push(self.row.with_end..self.row.with_end + token.len());
             self.is_record_empty = false;
         }

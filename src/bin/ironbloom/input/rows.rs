@@ -5,9 +5,11 @@ use ironbloom::forms::Form;
 
 use super::json::{self, Json};
 use super::options::Input;
-use super::syntax::{Purpose, is_plain};
+use super::syntax::{Purpose, is_plain, split_before};
 use super::table::{Layout, Table};
 use super::text::{Ends, Extent};
+
+const MOST_REMARK_BYTES: usize = 64 << 10;
 
 pub enum Rows {
     Lines,
@@ -24,10 +26,14 @@ impl Rows {
         text: &[u8],
         ends: Ends,
     ) -> Result<Option<Self>> {
-        let is_json = match json::starts(text) {
+        // JSON under a remark is then refused. A slow pipe of lines must not wait for that.
+        let can_wait = purpose == Purpose::List || input.column.is_some();
+        let start = if can_wait { after_remarks(text) } else { text };
+        let is_json = match json::starts(start) {
             _ if input.exact && input.column.is_none() && input.field.is_none() => false,
             Some(is_json) => is_json,
-            None if ends.at_end_of_text => json::starts(&[text, b"\n"].concat()) == Some(true),
+            None if ends.at_end_of_text => json::starts(&[start, b"\n"].concat()) == Some(true),
+            None if text.len() > MOST_REMARK_BYTES => false,
             None => return Ok(None),
         };
         let json = |field| Self::Json(Json::new(field, purpose == Purpose::Questions).into());
@@ -62,4 +68,12 @@ impl Rows {
             Self::Json(json) => json.next_row(text, ends),
         }
     }
+}
+
+fn after_remarks(mut text: &[u8]) -> &[u8] {
+    while let remark @ ([b'#', ..] | [b'/', b'/', ..] | [b'`', b'`', ..]) = text.trim_ascii_start()
+    {
+        text = split_before(remark, b"\r\n").1;
+    }
+    text
 }

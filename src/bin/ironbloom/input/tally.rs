@@ -155,6 +155,11 @@ impl Tally {
                 _ => {}
             }
         }
+        ensure!(
+            !(is_plain(self.form) && self.guess.are_all_quoted()),
+            "{}: the items are all in quotes; give --column to read them as CSV, or --exact to keep the quotes",
+            self.name
+        );
         if let Some(Sighting { number, text, skip, .. }) = &self.fragment {
             bail!("{}: the input is cut short, at {text}: {}", self.line(*number), skip.reason());
         }

@@ -104,7 +104,8 @@ impl Conditions {
         }
     }
 
-    fn narrow_next_rule(&mut self) -> bool {
+    /// Whether they apply to the rule at hand, which uses up any hint.
+    pub fn narrow_next_rule(&mut self) -> bool {
         std::mem::take(&mut self.is_hinted) || self.depth > 0
     }
 }

@@ -95,6 +95,7 @@ impl Domains {
         // A URL may have spaces, but a second URL would be lost.
         let is_url = || has_scheme(first) && !words(rest).next().is_some_and(has_scheme);
         if adblock::is_cosmetic(first) {
+            self.conditions.narrow_next_rule();
             Err(Skip::Inexpressible)
         } else if is_alone || is_url() {
             self.take_word(unquoted(first), items)

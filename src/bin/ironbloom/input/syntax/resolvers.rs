@@ -106,7 +106,7 @@ impl Unbound {
         Some(match attribute {
             b"local-zone" => self.take_zone(split_before(value, b"#").0, items),
             b"local-data" => self.take_data(value, items),
-            b"local-zone-tag" => take_tag(value, items),
+            b"local-zone-tag" | b"local-zone-override" => take_tag(value, items),
             b"include" | b"include-toplevel" | b"rpz" | b"zonefile"
                 if is_spaced || value.starts_with(b"\"") =>
             {
@@ -166,7 +166,7 @@ impl Unbound {
     }
 }
 
-/// `"name" "tags"` keeps a zone to some clients, so it is no exception for the others.
+/// A tag or an override keeps a zone to some clients, so it is no exception for the others.
 fn take_tag(value: &[u8], items: &mut Items) -> Result<(), Skip> {
     let zone = words(value).map(unquoted).next().filter(|zone| zone != b".");
     let_through(
