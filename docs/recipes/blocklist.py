@@ -1,6 +1,6 @@
-"""Check hosts or URLs against a list that `ironbloom load blocked` has loaded.
+"""Check hosts or URLs against the lists that `ironbloom load` has loaded.
 
-Usage: blocklist.py HOST...
+Usage: blocklist.py ads,malware,manual HOST...
 """
 
 import os
@@ -9,9 +9,9 @@ import sys
 import redis
 
 client = redis.Redis.from_url(os.environ.get("REDIS_URL", "redis://localhost"))
-for host in sys.argv[1:]:
-    # As BF.EXISTS, but STRICT makes an error of a list that is gone.
-    is_blocked = client.execute_command(
-        "BF.PEXISTS", "blocked", "LINES", "STRICT", "REPLY", "COUNT", host
-    )
-    print(f"{host}: {'blocked' if is_blocked else 'allowed'}")
+lists = sys.argv[1].split(",")
+for host in sys.argv[2:]:
+    # IBF.CHECK is BF.CHECK by the name that also works beside RedisBloom.
+    found = client.execute_command("IBF.CHECK", *lists, host)
+    names = b", ".join(found).decode()
+    print(f"{host}: blocked by {names}" if found else f"{host}: allowed")

@@ -87,7 +87,8 @@ fn recommendations_never_repeat() {
 
 #[test]
 fn the_blocklist_answers_for_any_spelling_of_a_host() {
-    let load = r#""$0" load blocked tests/fixtures/lists/hosts.txt --as domains --subdomains"#;
+    let load = r#""$0" load ads tests/fixtures/lists/hosts.txt --as domains --subdomains
+        echo top.example | "$0" load manual --as domains"#;
     let hosts = [
         "https://cdn.ADS.example/x",
         "top.example.",
@@ -95,9 +96,15 @@ fn the_blocklist_answers_for_any_spelling_of_a_host() {
         "news.example",
         "example.",
     ];
-    let verdicts = ["blocked", "blocked", "blocked", "allowed", "allowed"];
+    let verdicts =
+        ["blocked by ads", "blocked by ads, manual", "blocked by ads", "allowed", "allowed"];
     let lines = hosts.iter().zip(verdicts).map(|(host, verdict)| format!("{host}: {verdict}\n"));
-    let printed = python_after(load, "docs/recipes/blocklist.py", &hosts, &Server::start());
+    let printed = python_after(
+        load,
+        "docs/recipes/blocklist.py",
+        &[&["ads,manual"][..], &hosts].concat(),
+        &Server::start(),
+    );
     assert_eq!(printed, [&*lines.collect::<String>(); 2]);
 }
 
