@@ -34,7 +34,11 @@ impl<'a> Addition<'a> {
         options: &'a Options,
         repeat: Repeat,
     ) -> Self {
-        let key = call.write_key();
+        Self::to(call.write_key(), family, options, repeat)
+    }
+
+    #[inline(always)]
+    pub fn to(key: WriteKey<'a>, family: Family, options: &'a Options, repeat: Repeat) -> Self {
         Self {
             key,
             family,

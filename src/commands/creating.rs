@@ -11,22 +11,33 @@ const REDISBLOOM_MAX_CAPACITY: u64 = 1 << 30;
 
 pub fn reserve(dialect: Dialect, call: &mut WriteCall) -> Response {
     let obeyed = call.context.must_obey();
-    let (mut options, _) = options::parse(dialect, call.args, || obeyed)?;
+    let (options, _) = options::parse(dialect, call.args, || obeyed)?;
     let mut key = call.write_key();
     if options.nx
         && let Some(existing) = key.filter(dialect.family())?.map(|filter| *filter.spec())
     {
-        // A filter that came from RedisBloom is still the one that the application asks for.
-        if existing.kind.format() == Format::RedisBloom || settings::format() == Format::RedisBloom
-        {
-            let is_possible = options.native_only(dialect.family()).is_none();
-            let format = if is_possible { existing.kind.format() } else { Format::Native };
-            options.format = options.format.or(Some(format));
-        }
-        let wanted = Filter::settled(specs::spec_for(dialect, &options, 0, obeyed)?)?;
-        return specs::check_same(&existing, &wanted).map(|()| Reply::OK);
+        return check_existing(&existing, dialect, &options, obeyed).map(|()| Reply::OK);
     }
     reserve_spec(key, specs::spec_for(dialect, &options, 0, obeyed)?, &options)
+}
+
+/// Refuses unless `existing` serves as the filter that the options describe.
+pub fn check_existing(
+    existing: &Spec,
+    dialect: Dialect,
+    options: &Options,
+    obeyed: bool,
+) -> Result<(), Failure> {
+    let mut options = options.clone();
+    // A filter that came from RedisBloom is still the one that the application asks for.
+    if existing.kind.format() == Format::RedisBloom || settings::format() == Format::RedisBloom {
+        let is_possible = options.native_only(dialect.family()).is_none();
+        let format = if is_possible { existing.kind.format() } else { Format::Native };
+        options.format = options.format.or(Some(format));
+    }
+    let wanted = Filter::settled(specs::spec_for(dialect, &options, 0, obeyed)?)?;
+    let capacity = if existing.scales() { existing.capacity } else { wanted.capacity };
+    specs::check_same(existing, &Spec { capacity, ..wanted })
 }
 
 pub fn init_by_dimensions(call: &mut WriteCall) -> Response {

@@ -1,13 +1,16 @@
 //! The commands that take items or memory out of a filter.
 
-use super::{Failure, NOT_FOUND, Response, creating, guarding};
-use crate::host::{Arg, Limits, Reply, Trust, Word, WriteCall};
+use super::{Failure, NO_FILTER, Response, creating, guarding};
+use crate::host::{Arg, Limits, Reply, Trust, Word, WriteCall, WriteKey};
 use crate::raw::{Family, Filter, Removal};
 
 /// What became of each item, or `None` if there is no such key.
-fn remove(family: Family, call: &mut WriteCall) -> Result<Option<Vec<Removal>>, Failure> {
-    let (items, context) = (&call.args[2..], call.context);
-    let mut key = call.write_key();
+pub fn remove(
+    mut key: WriteKey,
+    family: Family,
+    items: &[Arg],
+) -> Result<Option<Vec<Removal>>, Failure> {
+    let context = key.context();
     let Some(filter) = key.filter(family)? else { return Ok(None) };
     let spells = filter.spec().spells();
     let remove_all = |filter: &mut Filter| {
@@ -30,8 +33,9 @@ fn remove(family: Family, call: &mut WriteCall) -> Result<Option<Vec<Removal>>, 
 }
 
 pub fn delete_counted(call: &mut WriteCall) -> Response {
-    let removals =
-        remove(Family::Bloom, call)?.unwrap_or_else(|| vec![Removal::Absent; call.args.len() - 2]);
+    let items = &call.args[2..];
+    let removals = remove(call.write_key(), Family::Bloom, items)?;
+    let removals = removals.unwrap_or_else(|| vec![Removal::Absent; items.len()]);
     let code = |removal| match removal {
         Removal::Removed => 1,
         Removal::Absent => 0,
@@ -41,7 +45,8 @@ pub fn delete_counted(call: &mut WriteCall) -> Response {
 }
 
 fn delete_fingerprints(call: &mut WriteCall) -> Result<Vec<Reply>, Failure> {
-    let removals = remove(Family::Cuckoo, call)?.ok_or("Not found")?;
+    let items = &call.args[2..];
+    let removals = remove(call.write_key(), Family::Cuckoo, items)?.ok_or("Not found")?;
     Ok(removals.into_iter().map(|removal| Reply::Bool(removal == Removal::Removed)).collect())
 }
 
@@ -53,17 +58,18 @@ pub fn delete_many(call: &mut WriteCall) -> Response {
     delete_fingerprints(call).map(Reply::Array)
 }
 
-pub fn clear(family: Family, call: &mut WriteCall) -> Response {
+pub fn clear(call: &mut WriteCall) -> Response {
     let limits = Limits::Command(call.context);
     let mut key = call.write_key();
-    let changed = key.filter(family)?.ok_or(NOT_FOUND)?.clear_within(&limits)?;
+    let filter = key.any_filter()?.ok_or(NO_FILTER)?;
+    let (family, changed) = (filter.spec().kind.family(), filter.clear_within(&limits)?);
     if changed {
         if key.has_redisblooms_type() {
             key.replicate_deletion();
             creating::replicate(&key);
             key.replicate_deadline();
         } else {
-            key.replicate_verbatim();
+            key.replicate(family, "CLEAR", []);
         }
     }
     let event = changed.then_some(family.pick(c"bloom.clear", c"cuckoo.clear"));

@@ -2,7 +2,7 @@
 
 use super::syntax::flag;
 use super::words::{number, unknown_option, wrong_arity};
-use super::{EXISTS, NOT_FOUND, Response, guarding};
+use super::{EXISTS, Failure, NOT_FOUND, Response, guarding};
 use crate::host::registry::Parameter;
 use crate::host::{Call, Limits, Reply, Trust, Word, WriteCall};
 use crate::raw::{Error, Family, Filter};
@@ -21,7 +21,11 @@ pub fn scan(family: Family, call: &Call) -> Response {
     let filter = key.filter(family)?.ok_or(NOT_FOUND)?;
     let cursor = number(args[2].bytes())
         .ok_or(family.pick("Second argument must be numeric", "Invalid position"))?;
-    Ok(Reply::Array(match next_chunk(filter, cursor)? {
+    let chunk = next_chunk(filter, cursor).map_err(|error| match error {
+        Error::Unsuitable(why) if args.len() > 3 => format!("NOLIVE {why}").into(),
+        _ => Failure::from(error),
+    })?;
+    Ok(Reply::Array(match chunk {
         Some(chunk) => vec![Reply::count(chunk.cursor), Reply::Bytes(chunk.data)],
         None => vec![Reply::count(0), family.pick(Reply::text(""), Reply::Null)],
     }))

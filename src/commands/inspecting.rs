@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::syntax::{Choices, optional, required};
 use super::words::wrong_arity;
-use super::{Failure, NOT_FOUND, Response, time};
+use super::{Failure, NO_FILTER, NOT_FOUND, Response, time};
 use crate::host::registry::Parameter;
 use crate::host::{Call, Reply, Trust, server, settings, trust};
 use crate::raw::{Buckets, Family, Filter, Kind, LayerReport};
@@ -143,50 +143,48 @@ pub fn cuckoo_debug(call: &Call) -> Response {
     })
 }
 
-pub fn stats(family: Family, call: &Call) -> Response {
-    inspect(family, call, |filter, now| {
-        let (spec, estimate, layers) = (filter.spec(), filter.estimate(now)?, filter.layers(now)?);
-        let (figures, trust) = (filter.figures(now), call.context.trust_in(filter));
-        let is_trusted = trust == Trust::Trusted;
-        let expiry = trust::expiry(filter).filter(|_| is_trusted).map(|at| at - Instant::now());
-        let mut fields = vec![
-            (c"kind", Reply::text(spec.kind.name())),
-            (c"format", Reply::text(spec.kind.format().name())),
-            (c"target_error", Reply::Double(spec.error)),
-            (c"current_error", Reply::Double(estimate.error)),
-            (c"items", Reply::count(figures.items)),
-            (c"estimated_items", Reply::count(estimate.items)),
-            (c"capacity", Reply::count(figures.capacity)),
-            (c"fill_ratio", Reply::Double(estimate.fill_ratio)),
-            (c"bytes", Reply::count(filter.bytes())),
-            (c"layers", Reply::count(figures.layers)),
-            (c"reserved", Reply::count(is_trusted.into())),
-        ];
-        let particular = match spec.kind {
-            Kind::Window { seconds, refresh } => {
-                vec![(c"window", seconds.into()), (c"refresh", refresh.into())]
-            }
-            Kind::Textbook { hashes, .. } | Kind::Java { hashes, .. } => {
-                vec![(c"bits", layers[0].cells), (c"hashes", hashes.into())]
-            }
-            kind if kind.counts() => vec![(c"deletes", figures.deletes)],
-            _ => vec![],
-        };
-        fields.extend(particular.into_iter().map(|(label, value)| (label, Reply::count(value))));
-        fields.extend([
-            (c"clock", figures.clock.map_or(Reply::Null, Reply::count)),
-            (c"version", Reply::count(filter.version().into())),
-            (c"overflow_items", Reply::count(figures.overflow_items)),
-            (c"reserved_capacity", Reply::count(spec.capacity)),
-            (c"expansion", Reply::count(spec.expansion.into())),
-            (
-                c"untrusted_because",
-                if is_trusted { Reply::Null } else { Reply::text(trust.word()) },
-            ),
-            (c"guarding", Reply::count(trust::is_guarding(filter).into())),
-            (c"form", Reply::text(spec.form.name())),
-            (c"trust_expires_in", expiry.map_or(Reply::Null, |left| Reply::count(left.as_secs()))),
-        ]);
-        Ok(Reply::Map(fields))
-    })
+pub fn stats(call: &Call) -> Response {
+    let key = call.inspect_key(&call.args[1]);
+    let filter = key.any_filter()?.ok_or(NO_FILTER)?;
+    let now = time::now_for(filter);
+    let (spec, estimate, layers) = (filter.spec(), filter.estimate(now)?, filter.layers(now)?);
+    let (figures, trust) = (filter.figures(now), call.context.trust_in(filter));
+    let is_trusted = trust == Trust::Trusted;
+    let expiry = trust::expiry(filter).filter(|_| is_trusted).map(|at| at - Instant::now());
+    let mut fields = vec![
+        (c"kind", Reply::text(spec.kind.name())),
+        (c"format", Reply::text(spec.kind.format().name())),
+        (c"target_error", Reply::Double(spec.error)),
+        (c"current_error", Reply::Double(estimate.error)),
+        (c"items", Reply::count(figures.items)),
+        (c"estimated_items", Reply::count(estimate.items)),
+        (c"capacity", Reply::count(figures.capacity)),
+        (c"fill_ratio", Reply::Double(estimate.fill_ratio)),
+        (c"bytes", Reply::count(filter.bytes())),
+        (c"layers", Reply::count(figures.layers)),
+        (c"reserved", Reply::count(is_trusted.into())),
+    ];
+    let particular = match spec.kind {
+        Kind::Window { seconds, refresh } => {
+            vec![(c"window", seconds.into()), (c"refresh", refresh.into())]
+        }
+        Kind::Textbook { hashes, .. } | Kind::Java { hashes, .. } => {
+            vec![(c"bits", layers[0].cells), (c"hashes", hashes.into())]
+        }
+        kind if kind.counts() => vec![(c"deletes", figures.deletes)],
+        _ => vec![],
+    };
+    fields.extend(particular.into_iter().map(|(label, value)| (label, Reply::count(value))));
+    fields.extend([
+        (c"clock", figures.clock.map_or(Reply::Null, Reply::count)),
+        (c"version", Reply::count(filter.version().into())),
+        (c"overflow_items", Reply::count(figures.overflow_items)),
+        (c"reserved_capacity", Reply::count(spec.capacity)),
+        (c"expansion", Reply::count(spec.expansion.into())),
+        (c"untrusted_because", if is_trusted { Reply::Null } else { Reply::text(trust.word()) }),
+        (c"guarding", Reply::count(trust::is_guarding(filter).into())),
+        (c"form", Reply::text(spec.form.name())),
+        (c"trust_expires_in", expiry.map_or(Reply::Null, |left| Reply::count(left.as_secs()))),
+    ]);
+    Ok(Reply::Map(fields))
 }

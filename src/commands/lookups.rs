@@ -2,7 +2,7 @@
 
 use super::options::Report;
 use super::packed::{self, Packed, Verb};
-use super::{Failure, NO_FILTER, NOT_FOUND, Response, time};
+use super::{Failure, NO_FILTER, Response, time};
 use crate::host::{Arg, Call, Reply, metrics};
 use crate::raw::{Answers, Family, Filter};
 
@@ -70,7 +70,7 @@ pub fn exists_packed(verb: Verb, call: &Call) -> Response {
     let key = call.read_key(&call.args[1]);
     let filter = key.filter(verb.family())?;
     if options.strict && filter.is_none() {
-        return Err(NOT_FOUND.into());
+        return Err(NO_FILTER.into());
     }
     filter.map_or(Ok(()), |filter| time::check_remembered(filter, options.at))?;
     let count = || packed.count() as usize;

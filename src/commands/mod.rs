@@ -19,6 +19,7 @@ pub mod options;
 pub mod packed;
 mod refilling;
 mod specs;
+mod strict;
 mod syntax;
 mod table;
 mod time;

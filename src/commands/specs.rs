@@ -85,20 +85,23 @@ fn bloom_kind(options: &Options) -> Kind {
 /// Refuses unless `existing` is of the kind that the options name.
 pub fn check_kind(existing: &Spec, options: &Options) -> Result<(), Failure> {
     let kind = bloom_kind(options);
-    if kind == existing.kind { Ok(()) } else { check_same(existing, &Spec { kind, ..*existing }) }
+    check_same(existing, &Spec { kind, ..*existing })
 }
 
 /// Refuses unless `existing` is what a reserve that asks for `wanted` would have created.
 pub fn check_same(existing: &Spec, wanted: &Spec) -> Result<(), Failure> {
+    if existing == wanted {
+        return Ok(());
+    }
     let mut pairs = parameters(existing).into_iter().zip(parameters(wanted));
     match pairs.find(|(has, asked)| has != asked) {
         // A seed may be a secret.
         None if existing.seed != wanted.seed => {
-            Err("ERR item exists with a different seed: it was created with another".into())
+            Err("MISMATCH item exists with a different seed: it was created with another".into())
         }
         None => Ok(()),
         Some(((name, has), (_, asked))) => {
-            Err(format!("ERR item exists with a different {name}: it has {has}, not {asked}")
+            Err(format!("MISMATCH item exists with a different {name}: it has {has}, not {asked}")
                 .into())
         }
     }

@@ -1,11 +1,12 @@
 //! Every command, once. Each also has a second name, with an `i` before it.
 
 use super::options::Dialect::{BloomInsert, BloomReserve, CuckooInsert, CuckooReserve};
+use super::options::Purpose;
 use super::packed::Verb;
 use super::syntax::*;
 use super::{
     Response, adding, calculating, creating, deleting, dumping, guarding, inspecting, lookups,
-    merging, options, packed, refilling,
+    merging, options, packed, refilling, strict,
 };
 use crate::host::entry::{Entry, Reads, Writes};
 use crate::host::registry::{Access, Command, Cost, Keys};
@@ -75,6 +76,14 @@ pub const TABLE: &[Command] = table! {
     "bf.pexists" -4 c"0.1.0", Read, First, Bytes, packed::parameters(Verb::Check),
         lookups::exists_packed(Verb::Check),
         c"Checks the lines or records of one argument.";
+    "bf.has" -3 c"0.4.0", Read, First, Items, options::strict_parameters(Purpose::Has), strict::has(),
+        c"Says which items a filter of any kind may hold, and fails if it is missing.";
+    "bf.put" -3 c"0.4.0", Add, First, Items, options::strict_parameters(Purpose::Put), strict::put(),
+        c"Adds items to a filter of any kind, and says which were new.";
+    "bf.copies" -3 c"0.4.0", Read, First, Items, options::strict_parameters(Purpose::Ask), strict::copies(),
+        c"Counts each item's copies in a counting or cuckoo filter, and fails if it is missing.";
+    "bf.remove" -3 c"0.4.0", Delete, First, Items, options::strict_parameters(Purpose::Ask), strict::remove(),
+        c"Deletes one copy of each item from a counting or cuckoo filter, and fails if it is missing.";
     "bf.check" -3 c"0.4.0", Read, AllButLast, Items, [KEYS, ITEM], lookups::check(),
         c"Names the filters that may hold an item, and fails if one is missing.";
     "bf.guard" -3 c"0.1.0", Read, FirstAndThird, Layers, [KEY, ITEM, CACHE_KEY], guarding::guard(),
@@ -87,7 +96,7 @@ pub const TABLE: &[Command] = table! {
         c"Says how often an item was added to a counting filter.";
     "bf.del" -3 c"0.1.0", Delete, First, Items, [KEY, ITEMS], deleting::delete_counted(),
         c"Deletes one copy of each item from a counting filter.";
-    "bf.clear" 2 c"0.1.0", Delete, First, Bytes, [KEY], deleting::clear(Bloom),
+    "bf.clear" 2 c"0.1.0", Delete, First, Bytes, [KEY], deleting::clear(),
         c"Empties a Bloom filter, and keeps its options and TTL.";
     "bf.merge" -3 c"0.1.0", Insert, All, Bytes, [KEY, SOURCES], merging::merge(),
         c"Makes a Bloom filter the union of itself and others.";
@@ -99,7 +108,7 @@ pub const TABLE: &[Command] = table! {
         c"Says how many items a Bloom filter has counted.";
     "bf.info" -2 c"0.1.0", Read, First, Layers, [KEY, inspecting::INFO_FIELD], inspecting::bloom_info(),
         c"Gives a Bloom filter's capacity, size and counts.";
-    "bf.stats" 2 c"0.1.0", Read, First, Layers, [KEY], inspecting::stats(Bloom),
+    "bf.stats" 2 c"0.1.0", Read, First, Layers, [KEY], inspecting::stats(),
         c"Gives a Bloom filter's actual fill and error rate.";
     "bf.debug" 2 c"0.1.0", Read, First, Layers, [KEY], inspecting::bloom_debug(),
         c"Lists a Bloom filter's layers.";
@@ -139,13 +148,13 @@ pub const TABLE: &[Command] = table! {
         c"Deletes one copy of an item.";
     "cf.mdel" -3 c"0.1.0", Delete, First, Items, [KEY, ITEMS], deleting::delete_many(),
         c"Deletes one copy of each item.";
-    "cf.clear" 2 c"0.1.0", Delete, First, Bytes, [KEY], deleting::clear(Cuckoo),
+    "cf.clear" 2 c"0.1.0", Delete, First, Bytes, [KEY], deleting::clear(),
         c"Empties a cuckoo filter, and keeps its options and TTL.";
     "cf.compact" 2 c"0.1.0", Delete, First, Bytes, [KEY], deleting::compact(),
         c"Frees the tables that deletes have made unnecessary.";
     "cf.info" 2 c"0.1.0", Read, First, Layers, [KEY], inspecting::cuckoo_info(),
         c"Gives a cuckoo filter's size, tuning and counts.";
-    "cf.stats" 2 c"0.1.0", Read, First, Layers, [KEY], inspecting::stats(Cuckoo),
+    "cf.stats" 2 c"0.1.0", Read, First, Layers, [KEY], inspecting::stats(),
         c"Gives a cuckoo filter's actual fill and error rate.";
     "cf.debug" 2 c"0.1.0", Read, First, Layers, [KEY], inspecting::cuckoo_debug(),
         c"Describes a cuckoo filter in one line.";

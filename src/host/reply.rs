@@ -37,8 +37,14 @@ impl From<String> for Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        let is_full = matches!(error, Error::OverLimit { name: limits::ROOM, .. });
-        format!("{} {error}", if is_full { "OOM" } else { "ERR" }).into()
+        let code = match error {
+            Error::OverLimit { name: limits::ROOM, .. } => "OOM",
+            Error::Unreadable { .. } => "BADITEM",
+            Error::Incomplete => "INCOMPLETE",
+            Error::ScanInterrupted => "RESCAN",
+            _ => "ERR",
+        };
+        format!("{code} {error}").into()
     }
 }
 

@@ -6,7 +6,9 @@ use redis::Value;
 
 use crate::harness::*;
 
-const READS: [&str; 20] = [
+const READS: [&str; 22] = [
+    "BF.HAS # ITEMS a",
+    "BF.COPIES # ITEMS a",
     "BF.EXISTS # a",
     "BF.MEXISTS # a",
     "BF.PEXISTS # LINES REPLY COUNT a",
@@ -28,7 +30,9 @@ const READS: [&str; 20] = [
     "CF.STATS #",
     "CF.SCANDUMP # 0",
 ];
-const WRITES: [&str; 24] = [
+const WRITES: [&str; 26] = [
+    "BF.PUT # ITEMS a",
+    "BF.REMOVE # ITEMS a",
     "BF.RESERVE # 0.1 9",
     "BF.INITBYDIM # 9 1",
     "BF.ADD # a",

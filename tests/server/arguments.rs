@@ -130,9 +130,7 @@ fn every_command_refuses_a_key_of_another_type() {
         "PEXISTS # LINES REPLY COUNT a",
         "COUNT # a",
         "DEL # a",
-        "CLEAR #",
         "INFO #",
-        "STATS #",
         "DEBUG #",
         "SCANDUMP # 0",
         "LOADCHUNK # 1 x",
@@ -147,6 +145,12 @@ fn every_command_refuses_a_key_of_another_type() {
         }
     }
     [
+        "BF.CLEAR list",
+        "BF.STATS list",
+        "BF.HAS list ITEMS a",
+        "BF.PUT list CAPACITY 9 ITEMS a",
+        "BF.COPIES list ITEMS a",
+        "BF.REMOVE list ITEMS a",
         "BF.TRUST list YES",
         "BF.GUARD list a",
         "BF.GUARD CF a list",

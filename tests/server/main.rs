@@ -16,8 +16,6 @@ mod dumps;
 mod footprint;
 mod full_memory;
 mod guard;
-#[cfg(feature = "client-tests")]
-mod guard_recipe;
 mod harness;
 mod keyspace;
 mod limits;
@@ -35,6 +33,7 @@ mod reserving;
 mod robustness;
 mod settings;
 mod sizing;
+mod strict;
 mod trust;
 mod upgrade;
 mod window;

@@ -141,7 +141,7 @@ fn strict_makes_a_missing_key_an_error() {
     let mut client = server.client();
     for family in ["BF", "CF"] {
         let line = format!("{family}.PEXISTS {family} LINES STRICT REPLY COUNT a");
-        client.refuses(&line, "ERR not found");
+        client.refuses(&line, "NOFILTER not found");
         client.run(&format!("{family}.ADD {family} a"));
         assert_eq!(client.int(&line), 1);
     }

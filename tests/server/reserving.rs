@@ -14,6 +14,7 @@ fn nx_accepts_the_same_filter_and_changes_nothing() {
         client.run("DEBUG RELOAD");
         let before = (client.digest_of_all(), client.info::<u64>("rdb_changes_since_last_save"));
         assert_eq!(client.get::<String>(&line), "OK");
+        client.run(&kind.reserve_with(kind.name, 9000, "EXPANSION 3 NX"));
         assert_eq!((client.digest_of_all(), client.info("rdb_changes_since_last_save")), before);
     }
     // Rates that mean the same are the same, and a format counts only if it is named.
@@ -33,10 +34,11 @@ fn nx_names_the_first_difference() {
     client.run("BF.RESERVE w 0.01 100 WINDOW 60");
     client.run("BF.RESERVE r 0.01 100 FORMAT REDISBLOOM");
     client.run("CF.RESERVE c 100");
+    client.run("BF.RESERVE fixed 0.01 100 NONSCALING");
     client.run("SET text a");
     for (line, difference) in [
         ("BF.RESERVE b 0.001 200", "error rate: it has 0.01, not 0.001"),
-        ("BF.RESERVE b 0.01 200", "capacity: it has 100, not 200"),
+        ("BF.RESERVE fixed 0.01 200 NONSCALING", "capacity: it has 100, not 200"),
         ("BF.RESERVE b 0.01 100 NONSCALING", "expansion: it has 2, not 0"),
         ("BF.RESERVE b 0.01 100 COUNTING", "kind: it has bloom, not counting"),
         ("BF.RESERVE b 0.01 100 SEED s", "seed"),
@@ -51,7 +53,7 @@ fn nx_names_the_first_difference() {
     ] {
         client.refuses(
             &format!("{line} NX"),
-            &format!("ERR item exists with a different {difference}"),
+            &format!("MISMATCH item exists with a different {difference}"),
         );
     }
     client.refuses("BF.RESERVE text 0.01 100 NX", "WRONGTYPE");
@@ -98,7 +100,6 @@ fn an_add_that_names_another_kind_is_refused_and_changes_nothing() {
     let reserves = created.map(|options| format!("BF.RESERVE k 0.01 100 {options}"));
     for reserve in reserves.chain([TEXTBOOK, GUAVA].map(|kind| kind.reserve("k", 100))) {
         client.run(&reserve);
-        client.vouch("k");
         for options in named {
             for form in ["BF.INSERT k # ITEMS x", "BF.PADD k LINES NOCREATE # x"] {
                 if reserve.ends_with(options) {
@@ -107,11 +108,12 @@ fn an_add_that_names_another_kind_is_refused_and_changes_nothing() {
                 }
                 let before = client.digest_of_all();
                 let line = form.replace('#', &format!("{options} EX 99 RENEW"));
-                client.refuses(&line, "ERR item exists with a different ");
+                client.refuses(&line, "MISMATCH item exists with a different ");
                 assert_eq!(client.digest_of_all(), before, "{reserve}: {line}");
             }
         }
         // RedisBloom ignores its own options on a filter that exists.
+        client.vouch("k");
         client.run("BF.INSERT k CAPACITY 7 ERROR 0.2 EXPANSION 9 NONSCALING ITEMS y");
         assert_eq!([client.field("BF.STATS k", "reserved"), client.int("DEL k")], [1, 1]);
     }
@@ -120,6 +122,7 @@ fn an_add_that_names_another_kind_is_refused_and_changes_nothing() {
     client.refuses("BF.INSERT w WINDOW 61 ITEMS x", "window: it has 60, not 61");
     client.refuses("BF.INSERT w WINDOW 60 REFRESH ITEMS x", "refresh: it has none, not REFRESH");
     client.run("CF.RESERVE c 100");
+    client.run("BF.RESERVE fixed 0.01 100 NONSCALING");
     client.refuses("BF.INSERT c WINDOW 60 ITEMS x", "WRONGTYPE");
 }
 

@@ -12,7 +12,7 @@ use super::Failure;
 use super::syntax::{self, word};
 use super::words::{Words, unknown_option, wrong_arity};
 use crate::forms::Form;
-use crate::host::registry::Parameter;
+use crate::host::registry::{Parameter, Value};
 use crate::raw::{Family, Format};
 
 /// The latest time that `AT` accepts, and the longest that `EX` does: about 8,900 years.
@@ -45,6 +45,9 @@ pub struct Options {
     pub width: Option<usize>,
     pub reply: Option<Report>,
     pub strict: bool,
+    pub cuckoo: bool,
+    pub integers: bool,
+    pub packed: bool,
 }
 
 /// How a packed command replies.
@@ -62,6 +65,10 @@ pub enum Report {
 
 /// Ends an insert's options.
 const ITEMS: Parameter = word(c"ITEMS");
+/// May end those of `HAS` instead.
+const PACKED: Parameter =
+    Parameter { optional: false, ..syntax::option(c"PACKED", c"data", Value::Text) };
+const LISTED: Parameter = Parameter { token: ITEMS.token, ..syntax::ITEMS };
 
 /// Reads a whole reserve or insert, and returns its options and its items.
 ///
@@ -118,6 +125,34 @@ pub(super) fn parse_packed<A: AsRef<[u8]>>(
         }
     }
     parser.finish()
+}
+
+/// Reads `PUT`, `HAS`, `COPIES` or `REMOVE`, and returns its options and its items, or its data.
+#[inline]
+pub(super) fn parse_strict<A: AsRef<[u8]>>(
+    purpose: Purpose,
+    args: &[A],
+) -> Result<(Options, &[A]), Failure> {
+    let (parser, mut words) = Parser::begin(Dialect::BloomInsert, args)?;
+    let mut parser = Parser { purpose, ..parser };
+    loop {
+        let word = words.next().ok_or_else(|| wrong_arity(parser.command))?;
+        let is_packed = purpose == Purpose::Has && PACKED.is_named(word) && words.0.len() == 1;
+        if is_packed || ITEMS.is_named(word) {
+            parser.parsed.options.packed = is_packed;
+            return Ok((parser.finish()?, words.0));
+        }
+        if !parser.option(word, &mut words)? {
+            return Err(unknown_option(word));
+        }
+    }
+}
+
+/// The parameters of those commands.
+pub(super) fn strict_parameters(purpose: Purpose) -> Vec<Parameter> {
+    let either = syntax::required(c"items", Value::OneOf(&[LISTED, PACKED]));
+    let items = if purpose == Purpose::Has { either } else { LISTED };
+    [vec![syntax::KEY], listed(Family::Bloom, purpose), vec![items]].concat()
 }
 
 /// The parameters of a reserve or an insert.
@@ -188,6 +223,11 @@ impl<'a> Parser<'a> {
             "Nonscaling filters cannot expand"
         } else if options.counting && options.window.is_some() {
             "ERR COUNTING and WINDOW cannot be combined"
+        } else if options.cuckoo && (options.counting || options.window.is_some()) {
+            "ERR CUCKOO cannot be combined with COUNTING or WINDOW"
+        } else if self.purpose == Purpose::Put && options.capacity.is_none() && options.describes()
+        {
+            "ERR the options that describe a filter need CAPACITY"
         } else if options.refresh && options.window.is_none() {
             "ERR REFRESH needs WINDOW"
         } else if options.renew && options.ex.is_none() {
@@ -212,6 +252,12 @@ impl Options {
             ("ERROR", family == Family::Cuckoo && self.error.is_some()),
         ];
         given.into_iter().find(|&(_, given)| given).map(|(option, _)| option)
+    }
+
+    /// Whether `PUT` was given an option that only a new filter has a use for.
+    fn describes(&self) -> bool {
+        let Self { form, integers, nx, ex, renew, .. } = *self;
+        *self != Self { form, integers, nx, ex, renew, ..Self::default() }
     }
 
     /// Whether any option but `NOCREATE` was given.

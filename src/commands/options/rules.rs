@@ -16,9 +16,13 @@ pub enum Purpose {
     Insert,
     PackedAdd,
     PackedCheck,
+    Put,
+    Has,
+    /// `COPIES` and `REMOVE`.
+    Ask,
 }
 
-use Purpose::{Insert, PackedAdd, PackedCheck, Reserve};
+use Purpose::{Ask, Has, Insert, PackedAdd, PackedCheck, Put, Reserve};
 
 impl Purpose {
     pub(super) fn of(dialect: Dialect) -> Self {
@@ -26,8 +30,8 @@ impl Purpose {
     }
 }
 
-const CREATING: &[Purpose] = &[Reserve, Insert, PackedAdd];
-const ADDING: &[Purpose] = &[Insert, PackedAdd];
+const CREATING: &[Purpose] = &[Reserve, Insert, PackedAdd, Put];
+const ADDING: &[Purpose] = &[Insert, PackedAdd, Put];
 const PACKED: &[Purpose] = &[PackedAdd, PackedCheck];
 const NONE: &[Purpose] = &[];
 
@@ -66,7 +70,7 @@ static RULES: &[(&[Purpose], &[Purpose], Rule<Parsed>)] = &[
         set(&mut parsed.options.reply, REPORTS.choose(given.option(), given.word)?)
     })),
     (&[PackedCheck], &[PackedCheck], Rule::new(flag(c"STRICT"), |parsed, _| raise(&mut parsed.options.strict))),
-    (ADDING, ADDING, Rule::new(flag(c"NOCREATE"), |parsed, _| raise(&mut parsed.options.no_create))),
+    (&[Insert, PackedAdd], ADDING, Rule::new(flag(c"NOCREATE"), |parsed, _| raise(&mut parsed.options.no_create))),
     (&[Insert, PackedAdd, PackedCheck], NONE, Rule::new(option(c"AT", c"unix_ms", Integer), |parsed, given| {
         set(&mut parsed.options.at, given.whole_number(0..=MAX_MILLISECONDS)?)
     })),
@@ -103,14 +107,16 @@ static RULES: &[(&[Purpose], &[Purpose], Rule<Parsed>)] = &[
     (CREATING, CREATING, Rule::new(option(c"FORMAT", c"format", FORMATS.value()), |parsed, given| {
         set(&mut parsed.options.format, FORMATS.choose(given.option(), Some(given.text()?))?)
     })),
-    (&[Reserve], &[Reserve], Rule::new(option(c"FORM", c"form", FORMS.value()), |parsed, given| {
+    (&[Reserve, Put, Has, Ask], &[Reserve], Rule::new(option(c"FORM", c"form", FORMS.value()), |parsed, given| {
         set(&mut parsed.options.form, FORMS.choose(given.option(), Some(given.text()?))?)
     })),
     (CREATING, CREATING, Rule::new(option(c"EX", c"seconds", Integer), |parsed, given| {
         set(&mut parsed.options.ex, given.whole_number(1..=MAX_MILLISECONDS / 1000)?)
     })),
     (ADDING, ADDING, Rule::new(flag(c"RENEW"), |parsed, _| raise(&mut parsed.options.renew))),
-    (&[Reserve], &[Reserve, PackedAdd], Rule::new(flag(c"NX"), |parsed, _| raise(&mut parsed.options.nx))),
+    (&[Put], NONE, Rule::new(flag(c"CUCKOO"), |parsed, _| raise(&mut parsed.options.cuckoo))),
+    (&[Put, Has, Ask], NONE, Rule::new(flag(c"INTEGERS"), |parsed, _| raise(&mut parsed.options.integers))),
+    (&[Reserve, Put], &[Reserve, PackedAdd], Rule::new(flag(c"NX"), |parsed, _| raise(&mut parsed.options.nx))),
 ];
 
 pub fn of(family: Family, purpose: Purpose) -> impl Iterator<Item = &'static Rule<Parsed>> {
