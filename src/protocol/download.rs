@@ -7,7 +7,7 @@ use crate::raw::{Buckets, Chunk, Family, Format, Kind, LOOSEST_ERROR, Spec, Unli
 use anyhow::{Context, Result, bail};
 use redis::Value;
 
-use super::{Commands, Level, Link, Remote, Request, parsed, refusal, shown};
+use super::{Commands, Level, Remote, Request, has_code, parsed, shown};
 
 /// A filter that has no live scan may be written only now and then, so it is worth several tries.
 const ATTEMPTS: u32 = 5;
@@ -19,16 +19,16 @@ pub struct Download {
     pub late_items: u64,
 }
 
-struct Scan<'a, L> {
-    server: &'a mut Remote<L>,
+struct Scan<'a> {
+    server: &'a mut Remote,
     key: &'a [u8],
     commands: Commands,
     is_live: bool,
 }
 
-impl<L: Link> Remote<L> {
+impl Remote {
     /// Tells `on_progress` the bytes so far and in all, and stops if that fails.
-    pub fn download(
+    pub async fn download(
         &mut self,
         key: &[u8],
         commands: Commands,
@@ -37,7 +37,7 @@ impl<L: Link> Remote<L> {
         let mut scan =
             Scan { server: self, key, commands, is_live: commands.level == Level::Current };
         for _ in 0..ATTEMPTS {
-            let attempt = scan.attempt(&mut on_progress);
+            let attempt = scan.attempt(&mut on_progress).await;
             if let Some(copy) = attempt.with_context(|| format!("cannot read {}", shown(key)))? {
                 return Ok(copy);
             }
@@ -58,21 +58,22 @@ impl<L: Link> Remote<L> {
     }
 }
 
-impl<L: Link> Scan<'_, L> {
+impl Scan<'_> {
     /// None if the filter changed in a way that spoils the copy.
-    fn attempt(
+    async fn attempt(
         &mut self,
         on_progress: &mut impl FnMut(u64, u64) -> Result<()>,
     ) -> Result<Option<Download>> {
-        let mut reply = self.reply(0)?;
+        let mut reply = self.reply(0).await?;
         // The server knows which kinds it can scan live.
-        if self.is_live && refusal(&reply).is_some_and(|words| words.contains("LIVE")) {
+        if self.is_live && has_code(&reply, &["NOLIVE"]) {
             self.is_live = false;
-            reply = self.reply(0)?;
+            reply = self.reply(0).await?;
         }
         let Some(header) = chunk(reply)? else {
             return Ok(self
-                .empty_cuckoo_filter()?
+                .empty_cuckoo_filter()
+                .await?
                 .map(|filter| Download { filter, late_items: 0 }));
         };
         let mut filter =
@@ -81,8 +82,8 @@ impl<L: Link> Scan<'_, L> {
         let (mut cursor, mut bytes, mut first) = (header.cursor, 0, None);
         while filter.check_complete().is_err() {
             on_progress(bytes, filter.bytes())?;
-            let reply = self.reply(cursor)?;
-            if refusal(&reply).is_some_and(|words| words.contains("restart")) {
+            let reply = self.reply(cursor).await?;
+            if has_code(&reply, &["RESCAN"]) {
                 return Ok(None);
             }
             let Some(next) = chunk(reply)? else { return Ok(None) };
@@ -92,18 +93,19 @@ impl<L: Link> Scan<'_, L> {
             first = first.or((!is_stamped).then_some(next));
         }
         if let Some(first) = first
-            && !self.still_has(header.cursor, &first)?
+            && !self.still_has(header.cursor, &first).await?
         {
             return Ok(None);
         }
-        let late_items = if is_stamped { Some(0) } else { self.late_items(&header, &filter)? };
+        let late_items =
+            if is_stamped { Some(0) } else { self.late_items(&header, &filter).await? };
         Ok(late_items.map(|late_items| Download { filter, late_items }))
     }
 
     /// RedisBloom sends not even a header for a cuckoo filter with no items.
-    fn empty_cuckoo_filter(&mut self) -> Result<Option<Filter>> {
+    async fn empty_cuckoo_filter(&mut self) -> Result<Option<Filter>> {
         let info: HashMap<String, u64> =
-            self.server.ask(self.commands.of("INFO", self.key), self.key)?;
+            self.server.ask(self.commands.of("INFO", self.key), self.key).await?;
         let field = |name| info.get(name).copied().context("the server sent no header");
         if field("Number of items inserted")? > 0 {
             return Ok(None);
@@ -120,8 +122,8 @@ impl<L: Link> Scan<'_, L> {
 
     /// Whether every bit of a chunk is still set. A header cannot tell a filter from another of its
     /// size that was renamed over it, and the halves of two would lose the items of both.
-    fn still_has(&mut self, cursor: u64, earlier: &Chunk) -> Result<bool> {
-        let Some(now) = chunk(self.reply(cursor)?)? else { return Ok(false) };
+    async fn still_has(&mut self, cursor: u64, earlier: &Chunk) -> Result<bool> {
+        let Some(now) = chunk(self.reply(cursor).await?)? else { return Ok(false) };
         let is_kept = |(earlier, now): (&u8, &u8)| earlier & now == *earlier;
         Ok(now.cursor == earlier.cursor && earlier.data.iter().zip(&now.data).all(is_kept))
     }
@@ -130,8 +132,8 @@ impl<L: Link> Scan<'_, L> {
     /// cursor of RedisBloom's format cannot reveal a change, but the header's counts do. Adds only
     /// set a Bloom filter's bits, but in a cuckoo filter they can move items to a part that was
     /// already scanned.
-    fn late_items(&mut self, header: &Chunk, copy: &Filter) -> Result<Option<u64>> {
-        let Some(again) = chunk(self.reply(0)?)? else { return Ok(None) };
+    async fn late_items(&mut self, header: &Chunk, copy: &Filter) -> Result<Option<u64>> {
+        let Some(again) = chunk(self.reply(0).await?)? else { return Ok(None) };
         if again == *header || self.commands.family == Family::Cuckoo {
             return Ok((again == *header).then_some(0));
         }
@@ -141,10 +143,10 @@ impl<L: Link> Scan<'_, L> {
         Ok(has_only_grown.then(|| later.len() - copy.len()))
     }
 
-    fn reply(&mut self, cursor: u64) -> Result<Value> {
+    async fn reply(&mut self, cursor: u64) -> Result<Value> {
         let mut scan = self.commands.of("SCANDUMP", self.key);
         scan.arg(cursor).arg(self.is_live.then_some("LIVE"));
-        self.server.run(Request::new(self.key, [scan]))
+        self.server.run(Request::new(self.key, [scan])).await
     }
 }
 

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 
 use super::names::beside;
-use super::{Key, Link, Remote, Request, command, filter_of_shard, parsed};
+use super::{Key, Remote, Request, command, filter_of_shard, parsed};
 
 pub const LEASE: Duration = Duration::from_secs(600);
 
@@ -21,25 +21,25 @@ fn unix_time(from_now: Duration) -> u64 {
     (SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default() + from_now).as_secs()
 }
 
-impl<L: Link> Remote<L> {
-    pub(super) fn list_as_litter(&mut self, name: &[u8], keys: &[Key]) -> Result<()> {
+impl Remote {
+    pub(super) async fn list_as_litter(&mut self, name: &[u8], keys: &[Key]) -> Result<()> {
         let (list, end) = (list_beside(name), unix_time(LEASE));
         let entries: Vec<_> = keys.iter().map(|key| (end, key)).collect();
-        self.ask(command("ZADD", (&list, entries)), &list)
+        self.ask(command("ZADD", (&list, entries)), &list).await
     }
 
     /// Removes the listed keys whose lease has ended.
-    pub(super) fn sweep(&mut self, name: &[u8]) -> Result<()> {
+    pub(super) async fn sweep(&mut self, name: &[u8]) -> Result<()> {
         let list = list_beside(name);
         let overdue = command("ZRANGEBYSCORE", (&list, 0, unix_time(Duration::ZERO)));
         let mut keys: Vec<Key> =
-            parsed(self.run(Request::new(&list, [overdue]))?).unwrap_or_default();
+            parsed(self.run(Request::new(&list, [overdue])).await?).unwrap_or_default();
         keys.retain(|key| key.starts_with(name) && key != name);
-        self.remove_litter(name, &keys, true)
+        self.remove_litter(name, &keys, true).await
     }
 
     /// Removes the keys, except for the shards of the filter that is now at `name`.
-    pub(super) fn remove_litter(
+    pub(super) async fn remove_litter(
         &mut self,
         name: &[u8],
         keys: &[Key],
@@ -51,15 +51,15 @@ impl<L: Link> Remote<L> {
         let (mut shards, others): (Vec<_>, Vec<_>) =
             keys.iter().cloned().partition(|key| filter_of_shard(key).is_some());
         // First, so that a swap that is still on its way cannot put these shards to use.
-        self.ask_each::<()>("UNLINK", &others)?;
+        self.ask_each::<()>("UNLINK", &others).await?;
         if !shards.is_empty() {
-            let in_use: HashSet<_> = self.shards_of(name)?.into_iter().flatten().collect();
+            let in_use: HashSet<_> = self.shards_of(name).await?.into_iter().flatten().collect();
             shards.retain(|key| !in_use.contains(key));
-            self.ask_each::<()>("UNLINK", &shards)?;
+            self.ask_each::<()>("UNLINK", &shards).await?;
         }
         if are_listed {
             let list = list_beside(name);
-            self.ask::<()>(command("ZREM", (&list, keys)), &list)?;
+            self.ask::<()>(command("ZREM", (&list, keys)), &list).await?;
         }
         Ok(())
     }

@@ -2,10 +2,10 @@
 
 use crate::Filter;
 use crate::raw::{Family, Format};
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use redis::{Cmd, Value};
 
-use super::{Link, Request, command, is_forbidden, parsed, refusal};
+use super::{Refused, Remote, Request, command, has_code, parsed};
 
 /// How much a module can do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,7 +23,7 @@ pub struct Commands {
     pub family: Family,
     /// What the module that holds the key can do.
     pub level: Level,
-    has_second_names: bool,
+    pub(super) has_second_names: bool,
 }
 
 impl Commands {
@@ -35,7 +35,7 @@ impl Commands {
 }
 
 /// The filter modules of a server.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Module {
     /// None if the server has no filters at all.
     level: Option<Level>,
@@ -46,15 +46,15 @@ pub struct Module {
 
 impl Module {
     /// Asks the server, and refuses a release that is too old.
-    pub fn behind(link: &mut impl Link) -> Result<Self> {
-        let [second, ours, any, loads] =
-            has_commands(link, ["IBF.PADD", "BF.PADD", "BF.INSERT", "BF.LOADCHUNK"])?;
+    pub(super) async fn behind(remote: &mut Remote) -> Result<Self> {
+        let [current, second, ours, any] =
+            has_commands(remote, ["IBF.PUT", "IBF.PADD", "BF.PADD", "BF.LOADCHUNK"]).await?;
         ensure!(
-            second || !ours,
-            "the server runs ironbloom 0.1, which this tool does not support; upgrade its module"
+            current || !(second || ours),
+            "the server runs a release of ironbloom before 0.4; upgrade its module first"
         );
-        let level = if second { Some(Level::Current) } else { any.then_some(Level::Foreign) };
-        Ok(Self { level, coexists: second && !ours, has_redisbloom: loads && !ours })
+        let level = if current { Some(Level::Current) } else { any.then_some(Level::Foreign) };
+        Ok(Self { level, coexists: current && !ours, has_redisbloom: any && !ours })
     }
 
     /// None if the server has no filters at all.
@@ -77,16 +77,20 @@ impl Module {
         Some(Commands { family, level: self.level?, has_second_names: self.coexists })
     }
 
+    /// The commands to try on a key whose type is not known.
+    pub fn usual(self) -> Result<Commands> {
+        let level = self.level.context("the server has not loaded the ironbloom module")?;
+        Ok(Commands { family: Family::Bloom, level, has_second_names: self.coexists })
+    }
+
     /// The commands that create one of ironbloom's filters.
     pub fn native(self, family: Family) -> Result<Commands> {
-        match self.level {
-            Some(Level::Foreign) => bail!(
-                "the server has another Bloom filter module, and not ironbloom. \
-                 Load ironbloom beside it, with `coexist yes`"
-            ),
-            Some(level) => Ok(Commands { family, level, has_second_names: self.coexists }),
-            None => bail!("the server has not loaded the ironbloom module"),
-        }
+        ensure!(
+            self.level != Some(Level::Foreign),
+            "the server has another Bloom filter module, and not ironbloom. \
+             Load ironbloom beside it, with `coexist yes`"
+        );
+        Ok(Commands { family, ..self.usual()? })
     }
 
     /// The commands that load this filter's chunks. RedisBloom calls every item of another type's
@@ -101,18 +105,14 @@ impl Module {
     }
 }
 
-fn has_commands<const N: usize>(link: &mut impl Link, names: [&str; N]) -> Result<[bool; N]> {
-    let mut ask = |command| link.send(&[Request::anywhere(command)]).remove(0);
-    let reply = ask(command("COMMAND", ("INFO", &names[..])))?;
-    if !is_forbidden(&reply) {
+async fn has_commands<const N: usize>(remote: &mut Remote, names: [&str; N]) -> Result<[bool; N]> {
+    let reply = remote.run(Request::to(None, command("COMMAND", ("INFO", &names[..])))).await?;
+    if !has_code(&reply, &["NOPERM"]) {
         return Ok(parsed::<[Value; N]>(reply)?.map(|command| command != Value::Nil));
     }
     // A server counts a command's arguments before it checks the ACL, so any user can ask this way.
     // It adds to the server's error counts, though.
-    let mut known = [false; N];
-    for (is_known, name) in known.iter_mut().zip(names) {
-        let words = refusal(&ask(redis::cmd(name))?).unwrap_or_default();
-        *is_known = !words.contains("unknown command");
-    }
-    Ok(known)
+    let replies = remote.run_all(&names.map(|name| Request::to(None, redis::cmd(name)))).await?;
+    let is_unknown = |reply| Refused::of(reply).is_some_and(|it| it.0.contains("unknown command"));
+    Ok(std::array::from_fn(|index| !is_unknown(&replies[index])))
 }

@@ -27,6 +27,7 @@ pub struct Stats {
     pub current_error: Option<f64>,
     pub trusted: Option<bool>,
     pub untrusted_because: Option<String>,
+    pub trust_expires_in: Option<u64>,
     pub guarding: Option<bool>,
     pub window: Option<u64>,
 }
@@ -37,7 +38,7 @@ fn value<T: FromRedisValue>(reply: &Value) -> Result<T> {
 
 impl Stats {
     /// As a server would report it.
-    pub fn of(filter: &Filter) -> Result<Self> {
+    pub fn of(filter: &Filter) -> crate::Result<Self> {
         let (spec, now) = (filter.spec(), now());
         let figures = filter.figures(now);
         Ok(Self {
@@ -54,13 +55,11 @@ impl Stats {
             bytes: filter.bytes(),
             target_error: Some(spec.error),
             current_error: Some(filter.estimate(now)?.error),
-            trusted: None,
-            untrusted_because: None,
-            guarding: None,
             window: match spec.kind {
                 Kind::Window { seconds, .. } => Some(seconds.into()),
                 _ => None,
             },
+            ..Self::default()
         })
     }
 
@@ -93,6 +92,7 @@ impl Stats {
                 b"current_error" => stats.current_error = value(field)?,
                 b"reserved" => stats.trusted = value(field)?,
                 b"untrusted_because" => stats.untrusted_because = value(field)?,
+                b"trust_expires_in" => stats.trust_expires_in = value(field)?,
                 b"guarding" => stats.guarding = value(field)?,
                 b"window" => stats.window = value(field)?,
                 b"Number of buckets" => buckets = value(field)?,
@@ -130,6 +130,7 @@ impl Stats {
             reserved_capacity: sum(|shard| shard.reserved_capacity),
             layers: shards.iter().map(|shard| shard.layers).max().unwrap_or(0),
             bytes: sum(|shard| shard.bytes),
+            trust_expires_in: shards.iter().filter_map(|shard| shard.trust_expires_in).min(),
             current_error: errors.map(|sum| sum / shards.len() as f64),
             ..untrusted.or(shards.first()).cloned().unwrap_or_default()
         }

@@ -7,7 +7,7 @@ use redis::{Cmd, Value};
 
 use super::names::temporary_beside;
 use super::upload::{Lost, Part, Upload};
-use super::{Found, Key, Link, Request, command, parsed, shards, shown};
+use super::{Key, Request, command, parsed, shards, shown};
 
 /// A replica that is further behind would bring back the old filter in a failover, as it would any key.
 const LONGEST_LAG: Duration = Duration::from_secs(10);
@@ -20,72 +20,65 @@ fn keep(key: &[u8], expiry: Option<Instant>) -> Cmd {
     command("PEXPIRE", (key, left.as_millis().max(1) as u64))
 }
 
-impl Part {
-    /// The commands that make a filter trusted. They must be in one transaction, so that nothing can
-    /// break the trust between them.
-    fn vouching(&self) -> [Cmd; 2] {
-        ["NO", "YES"].map(|word| {
-            let mut trust = self.commands.of("TRUST", &self.sealed);
-            trust.arg(word);
-            trust
-        })
-    }
-}
-
-impl<L: Link> Upload<'_, L> {
-    pub(super) fn swap(&mut self, expiry: Option<Instant>, patience: Duration) -> Result<()> {
+impl Upload<'_> {
+    pub(super) async fn swap(&mut self, expiry: Option<Instant>) -> Result<()> {
         let is_sharded = self.parts.len() > 1;
         let receipt = temporary_beside(self.name);
         self.litter.extend([receipt.clone(), self.staged.clone()]);
-        if let Found::Shards(old) = self.server.find(self.name)? {
-            self.litter.extend(old);
+        if let Some(old) = self.server.find(self.name).await?.filter(|old| old.has_shards()) {
+            self.litter.extend(old.keys);
         }
         // The receipt and the shards are about to be without a TTL.
         self.is_litter_listed = true;
-        self.server.list_as_litter(self.name, &self.litter)?;
+        self.server.list_as_litter(self.name, &self.litter).await?;
         if is_sharded {
-            self.stage_shards(expiry, patience)?;
+            self.stage_shards(expiry).await?;
         }
-        self.rename(&receipt, expiry)?;
+        self.rename(&receipt, expiry).await?;
 
         let unconfirmed = || format!("cannot confirm that {} was replaced", shown(self.name));
-        let patience = patience.min(LONGEST_LAG);
-        self.server.await_replicas(&[self.name.into()], patience).with_context(unconfirmed)?;
-        let has_receipt = self.server.ask::<bool>(command("EXISTS", &receipt), &receipt);
+        let patience = self.server.patience.timeout.min(LONGEST_LAG);
+        self.server
+            .await_replicas(&[self.name.into()], patience)
+            .await
+            .with_context(unconfirmed)?;
+        let has_receipt = self.server.ask::<bool>(command("EXISTS", &receipt), &receipt).await;
         ensure!(has_receipt.with_context(unconfirmed)?, Lost);
         if is_sharded {
             // A failover just before the swap may have brought their leases back. Another load
             // may have freed them by now.
-            self.keep_shards(expiry, false).context("the new shards are in use, but may expire")?;
+            self.keep_shards(expiry).await.context("the new shards are in use, but may expire")?;
         }
         Ok(())
     }
 
-    fn stage_shards(&mut self, expiry: Option<Instant>, patience: Duration) -> Result<()> {
+    async fn stage_shards(&mut self, expiry: Option<Instant>) -> Result<()> {
         let keys: Vec<Key> = self.parts.iter().map(|part| part.sealed.clone()).collect();
         // The list comes first: a replica that has it then has every shard that is found after it.
         let list = [shards::write_list(&self.staged, &keys, self.form), self.lease(&self.staged)];
-        parsed::<()>(self.server.run(Request::new(&self.staged, list))?)?;
-        ensure!(self.keep_shards(expiry, false)?, Lost);
+        parsed::<()>(self.server.run(Request::new(&self.staged, list)).await?)?;
+        ensure!(self.keep_shards(expiry).await?, Lost);
         // One server's replicas get all writes in order. In a cluster, one node could lose its
         // shards and another keep the swap.
+        let patience = self.server.patience.timeout;
         ensure!(
-            !self.server.link.is_cluster() || self.server.await_replicas(&keys, patience)?,
+            !self.server.is_cluster() || self.server.await_replicas(&keys, patience).await?,
             "a replica is too far behind to take the shards, so a failover would lose some"
         );
-        ensure!(self.keep_shards(expiry, self.terms.vouches)?, Lost);
+        ensure!(self.keep_shards(expiry).await?, Lost);
         Ok(())
     }
 
     /// Says whether they are all there.
-    fn keep_shards(&mut self, expiry: Option<Instant>, vouches: bool) -> Result<bool> {
+    async fn keep_shards(&mut self, expiry: Option<Instant>) -> Result<bool> {
         let request = |part: &Part| {
-            let mut steps = vec![command("EXISTS", &part.sealed), keep(&part.sealed, expiry)];
-            steps.extend(vouches.then(|| part.vouching()).into_iter().flatten());
-            Request::new(&part.sealed, steps)
+            Request::new(
+                &part.sealed,
+                [command("EXISTS", &part.sealed), keep(&part.sealed, expiry)],
+            )
         };
         let requests: Vec<_> = self.parts.iter().map(request).collect();
-        for reply in self.server.run_all(&requests)? {
+        for reply in self.server.run_all(&requests).await? {
             if let Some([Value::Int(0), ..]) = reply.as_sequence() {
                 return Ok(false);
             }
@@ -96,13 +89,9 @@ impl<L: Link> Upload<'_, L> {
 
     /// The swap itself, in one transaction. It leaves a receipt, which a failover that undoes the
     /// swap removes too.
-    fn rename(&mut self, receipt: &[u8], expiry: Option<Instant>) -> Result<()> {
+    async fn rename(&mut self, receipt: &[u8], expiry: Option<Instant>) -> Result<()> {
         let (name, staged, aside) = (self.name, &self.staged, &temporary_beside(self.name));
-        let mut steps = vec![command("SET", (receipt, ""))];
-        if let ([only], true) = (&self.parts[..], self.terms.vouches) {
-            steps.extend(only.vouching());
-        }
-        steps.push(keep(staged, expiry));
+        let mut steps = vec![command("SET", (receipt, "")), keep(staged, expiry)];
         let preparations = steps.len();
         // A `RENAME` over a filter frees it on the spot, and an `UNLINK` first would lose it if the
         // upload were gone. So it is set aside, and comes back unless it was replaced. Its shards
@@ -114,7 +103,7 @@ impl<L: Link> Upload<'_, L> {
             steps.push(command("RENAMENX", (aside, name)));
             steps.extend(["HGETALL", "UNLINK"].map(|verb| command(verb, aside)));
         }
-        let reply = match self.server.link.send(&[Request::new(name, steps).once()]).remove(0) {
+        let reply = match self.server.send(&[Request::new(name, steps).once()]).await.remove(0) {
             Ok(reply) => reply,
             Err(error) if !error.is_in_doubt => return Err(error.into()),
             Err(error) => {

@@ -1,12 +1,26 @@
 //! A filter to a server, in chunks.
 //!
+//! ```text
+//!                LOADCHUNK           RENAME          one transaction
+//! each shard:  ------------> draft ---------> sealed ---------------> name, and a receipt
+//!                                               |                      |
+//!                                       proved to be whole     the replicas are awaited, and the
+//!                                                              receipt is still there: done
+//!
+//! With shards, the sealed keys stay, and a hash that lists them is what is renamed.
+//! Anything lost on the way: remove the litter, and begin again.
+//! ```
+//!
 //! A failover, a restart or an eviction can lose any chunk that the server has accepted. So the
-//! chunks go to a draft key, which is then sealed: renamed, and never written again. Whichever node
-//! has the sealed key has the same filter in it, so one proof that it is whole holds everywhere.
+//! chunks go to a *draft* key, which is then *sealed*: renamed, and never written again. Whichever
+//! node has the sealed key has the same filter in it, so one proof that it is whole holds everywhere.
+//! A failover that undoes the swap removes the *receipt* too. The other keys, and the old shards, are
+//! *litter*. Each has a *lease*, so that it goes even if the upload is killed.
 
 use std::collections::HashMap;
 use std::fmt::{self, Display};
-use std::time::{Duration, Instant};
+use std::mem::take;
+use std::time::Instant;
 
 use crate::Filter;
 use crate::forms::Form;
@@ -19,8 +33,8 @@ use super::download::chunk;
 use super::litter::LEASE;
 use super::names::{hash_tag, temporary_beside};
 use super::{
-    Commands, Found, Key, Level, Link, MAX_SHARDS, Remote, Request, State, command, parsed,
-    refusal, shards, shown,
+    Commands, Key, Level, MAX_SHARDS, Refused, Remote, Request, State, command, parsed, shards,
+    shown,
 };
 
 const ATTEMPTS: u32 = 3;
@@ -32,8 +46,6 @@ const USUAL_MAX_PAYLOAD: u64 = 512 << 20;
 pub struct Terms {
     /// Whether it may take the place of a filter that exists.
     pub may_replace: bool,
-    /// Whether `BF.GUARD` is to trust it.
-    pub vouches: bool,
     /// Whether a filter in RedisBloom's format goes to ironbloom even beside RedisBloom.
     pub as_ours: bool,
 }
@@ -55,9 +67,9 @@ pub(super) struct Part {
     pub commands: Commands,
 }
 
-/// One attempt to store a filter.
-pub struct Upload<'a, L> {
-    pub(super) server: &'a mut Remote<L>,
+/// Stores a filter atomically.
+pub struct Upload<'a> {
+    pub(super) server: &'a mut Remote,
     pub(super) name: &'a [u8],
     pub(super) terms: Terms,
     /// Whether it replaces a filter that RedisBloom holds, and whose readers ask RedisBloom.
@@ -68,64 +80,72 @@ pub struct Upload<'a, L> {
     pub(super) form: Form,
     /// The sealed keys of the parts that have not begun.
     vacant: std::vec::IntoIter<Key>,
-    /// Whether its keys' leases are TTLs.
-    expires: bool,
+    /// Only in the first are the leases TTLs. A `volatile-*` policy evicts a key with a TTL where an
+    /// ordinary key would stay.
+    attempt: u32,
     renewed: Instant,
     /// What to remove at the end, unless the filter has it as a shard.
     pub(super) litter: Vec<Key>,
     pub(super) is_litter_listed: bool,
 }
 
-impl<L: Link> Remote<L> {
-    /// Stores a filter atomically. `fill` must [send](Upload::send) every shard, and say when the
-    /// filter expires. It is called again if the server loses a part. `patience` is for replicas.
-    pub fn upload(
-        &mut self,
-        name: &[u8],
-        terms: Terms,
-        patience: Duration,
-        mut fill: impl FnMut(&mut Upload<L>) -> Result<Option<Instant>>,
-    ) -> Result<()> {
-        let must_stay_redisblooms = !terms.as_ours
-            && matches!(self.find(name)?, Found::Filter(old) if old.level == Level::Foreign);
-        self.sweep(name)?;
-        let mut attempt = 1;
-        loop {
-            // A `volatile-*` policy evicts a key with a TTL where an ordinary key would stay.
-            let mut upload =
-                Upload { must_stay_redisblooms, ..Upload::new(self, name, terms, attempt == 1) };
-            let swapped = fill(&mut upload).and_then(|expiry| upload.swap(expiry, patience));
-            let Upload { litter, is_litter_listed, .. } = upload;
-            let tidied = self.remove_litter(name, &litter, is_litter_listed);
-            match swapped {
-                Ok(()) => return tidied.context("the new filter is in place, but old keys remain"),
-                Err(error) if error.is::<Lost>() && attempt < ATTEMPTS => attempt += 1,
-                Err(error) => return Err(error),
-            }
-        }
-    }
-}
-
-impl<'a, L: Link> Upload<'a, L> {
-    fn new(server: &'a mut Remote<L>, name: &'a [u8], terms: Terms, expires: bool) -> Self {
-        Self {
-            server,
+impl Remote {
+    /// Begins an upload. [Send](Upload::send) it every shard and [finish](Upload::finish) it, and
+    /// again until that says that it is done.
+    pub async fn upload<'a>(&'a mut self, name: &'a [u8], terms: Terms) -> Result<Upload<'a>> {
+        let old = self.find(name).await?;
+        ensure!(terms.may_replace || old.is_none(), "{} exists", shown(name));
+        let is_redisblooms = old.is_some_and(|old| old.commands.level == Level::Foreign);
+        self.sweep(name).await?;
+        Ok(Upload {
+            server: self,
             name,
             terms,
-            must_stay_redisblooms: false,
+            must_stay_redisblooms: is_redisblooms && !terms.as_ours,
             staged: temporary_beside(name),
             parts: Vec::new(),
             form: Form::Lines,
             vacant: Default::default(),
-            expires,
+            attempt: 1,
             renewed: Instant::now(),
             litter: Vec::new(),
             is_litter_listed: false,
+        })
+    }
+}
+
+impl Upload<'_> {
+    /// Takes the filter's expiry, or the error that stopped its shards. Swaps it in and tidies up.
+    /// False if the server has lost a part, so that all must be sent again.
+    pub async fn finish(&mut self, sent: Result<Option<Instant>>) -> Result<bool> {
+        let swapped = async { self.swap(sent?).await }.await;
+        let (litter, is_listed) = (take(&mut self.litter), take(&mut self.is_litter_listed));
+        let tidied = self.server.remove_litter(self.name, &litter, is_listed).await;
+        match swapped {
+            Ok(()) => {
+                tidied.map(|()| true).context("the new filter is in place, but old keys remain")
+            }
+            Err(error) if error.is::<Lost>() && self.attempt < ATTEMPTS => {
+                (self.parts, self.staged) = (Vec::new(), temporary_beside(self.name));
+                self.attempt += 1;
+                Ok(false)
+            }
+            Err(error) => Err(error),
         }
     }
 
     /// Sends the next of `count` shards. Tells `on_progress` the bytes so far, and stops if that fails.
-    pub fn send(
+    pub async fn send(
+        &mut self,
+        filter: &Filter,
+        count: usize,
+        on_progress: impl FnMut(u64) -> Result<()>,
+    ) -> Result<()> {
+        let sent = self.send_part(filter, count, on_progress).await;
+        sent.with_context(|| format!("cannot store {}", shown(self.name)))
+    }
+
+    async fn send_part(
         &mut self,
         filter: &Filter,
         count: usize,
@@ -144,7 +164,7 @@ impl<'a, L: Link> Upload<'a, L> {
         );
         let sealed = self.vacant.next().context("there are more shards than were announced")?;
         let part = Part { draft: temporary_beside(&sealed), sealed, commands };
-        self.adopt(&[part.draft.clone(), part.sealed.clone()])?;
+        self.adopt(&[part.draft.clone(), part.sealed.clone()]).await?;
         let (mut cursor, mut bytes, mut digest) = (0, 0, Xxh3::new());
         while let Some(chunk) = filter.scan(cursor)? {
             on_progress(bytes)?;
@@ -153,101 +173,102 @@ impl<'a, L: Link> Upload<'a, L> {
             if cursor == 0 {
                 // The request may be repeated, and a header needs an empty key.
                 let steps = [command("UNLINK", &part.draft), load, self.lease(&part.draft)];
-                parsed::<()>(self.server.run(Request::new(&part.draft, steps))?)?;
+                parsed::<()>(self.server.run(Request::new(&part.draft, steps)).await?)?;
             } else {
                 let steps = [load, self.lease(&part.draft)];
-                let reply = self.server.run(Request::new(&part.draft, steps))?;
+                let reply = self.server.run(Request::new(&part.draft, steps)).await?;
                 ensure!(!matches!(reply.as_sequence(), Some([_, Value::Int(0)])), Lost);
                 parsed::<()>(reply)?;
                 digest.update(&chunk.data);
             }
             (cursor, bytes) = (chunk.cursor, bytes + chunk.data.len() as u64);
-            self.renew_if_due(&part.draft)?;
+            self.renew_if_due(&part.draft).await?;
         }
-        self.seal(&part, bytes)?;
-        ensure!(self.is_whole(&part, (!filter.is_empty()).then(|| digest.digest()))?, Lost);
+        self.seal(&part, bytes).await?;
+        ensure!(self.is_whole(&part, (!filter.is_empty()).then(|| digest.digest())).await?, Lost);
         self.parts.push(part);
         Ok(())
     }
 
     fn sealed_keys(&self, count: usize) -> Result<Vec<Key>> {
         ensure!(count <= MAX_SHARDS as usize, "a server takes at most {MAX_SHARDS} shards");
-        if count > 1 && hash_tag(self.name).is_some() && self.server.link.is_cluster() {
+        if count > 1 && hash_tag(self.name).is_some() && self.server.is_cluster() {
             bail!("the hash tag in {} would keep all of its shards on one node", shown(self.name));
         }
         Ok(if count > 1 { shards::new_keys(self.name, count) } else { vec![self.staged.clone()] })
     }
 
     /// Takes charge of keys, before they are created.
-    fn adopt(&mut self, keys: &[Key]) -> Result<()> {
+    async fn adopt(&mut self, keys: &[Key]) -> Result<()> {
         self.litter.extend_from_slice(keys);
-        if !self.expires {
+        if self.attempt > 1 {
             self.is_litter_listed = true;
-            self.server.list_as_litter(self.name, keys)?;
+            self.server.list_as_litter(self.name, keys).await?;
         }
         Ok(())
     }
 
     /// Goes with each write, so that no key is ever without a lease. It answers 0 if the key is gone.
     pub(super) fn lease(&self, key: &[u8]) -> Cmd {
-        if self.expires {
+        if self.attempt == 1 {
             command("EXPIRE", (key, LEASE.as_secs()))
         } else {
             command("EXISTS", key)
         }
     }
 
-    fn renew_if_due(&mut self, draft: &[u8]) -> Result<()> {
+    async fn renew_if_due(&mut self, draft: &[u8]) -> Result<()> {
         if self.renewed.elapsed() < LEASE / 4 {
             return Ok(());
         }
         self.renewed = Instant::now();
         if self.is_litter_listed {
-            self.server.list_as_litter(self.name, &self.litter)?;
+            self.server.list_as_litter(self.name, &self.litter).await?;
         }
-        let keys = self.parts.iter().map(|part| &part.sealed[..]).chain([draft]);
-        let requests: Vec<_> = keys.map(|key| Request::new(key, [self.lease(key)])).collect();
-        for reply in self.server.run_all(&requests)? {
+        let requests: Vec<_> = (self.parts.iter().map(|part| &part.sealed[..]).chain([draft]))
+            .map(|key| Request::new(key, [self.lease(key)]))
+            .collect();
+        for reply in self.server.run_all(&requests).await? {
             ensure!(parsed::<bool>(reply)?, Lost);
         }
         Ok(())
     }
 
-    fn seal(&mut self, Part { draft, sealed, commands }: &Part, bytes: u64) -> Result<()> {
+    async fn seal(&mut self, Part { draft, sealed, commands }: &Part, bytes: u64) -> Result<()> {
         if (commands.level, commands.family) != (Level::Foreign, Family::Cuckoo) {
             let reply =
-                self.server.run(Request::new(draft, [command("RENAME", (draft, sealed))]))?;
+                self.server.run(Request::new(draft, [command("RENAME", (draft, sealed))])).await?;
             // The draft is gone too if the request was repeated, so the proof decides.
-            let is_gone = refusal(&reply).is_some_and(|words| words.ends_with("no such key"));
+            let is_gone = Refused::of(&reply).is_some_and(|it| it.0 == "ERR no such key");
             return if is_gone { Ok(()) } else { parsed(reply) };
         }
         // RedisBloom sends only the header of a `CF.LOADCHUNK` to its replicas and its AOF.
-        let most = self.max_payload(draft)?;
+        let most = self.max_payload(draft).await?;
         ensure!(
             bytes < most,
             "RedisBloom replicates a cuckoo filter only by RESTORE, and this one is larger than the \
              server's proto-max-bulk-len of {most}; raise that"
         );
-        let payload: Option<Vec<u8>> = self.server.ask(command("DUMP", draft), draft)?;
+        let payload: Option<Vec<u8>> = self.server.ask(command("DUMP", draft), draft).await?;
         let restore = command("RESTORE", (sealed, 0, payload.context(Lost)?, "REPLACE"));
         let steps = [command("UNLINK", draft), restore, self.lease(sealed)];
-        parsed(self.server.run(Request::new(sealed, steps))?)
+        parsed(self.server.run(Request::new(sealed, steps)).await?)
     }
 
-    fn max_payload(&mut self, key: &[u8]) -> Result<u64> {
+    async fn max_payload(&mut self, key: &[u8]) -> Result<u64> {
         let ask = Request::new(key, [command("CONFIG", ("GET", "proto-max-bulk-len"))]);
         // Hosted servers often have no `CONFIG`.
-        let setting: HashMap<String, u64> = parsed(self.server.run(ask)?).unwrap_or_default();
+        let setting: HashMap<String, u64> = parsed(self.server.run(ask).await?).unwrap_or_default();
         Ok(setting.into_values().next().unwrap_or(USUAL_MAX_PAYLOAD))
     }
 
     /// `digest` is that of the chunks after the header, if the filter has any items.
-    fn is_whole(
+    async fn is_whole(
         &mut self,
         Part { sealed, commands, .. }: &Part,
         digest: Option<u64>,
     ) -> Result<bool> {
-        if !matches!(self.server.states(&[(sealed, *commands)])?[..], [State::Whole(_)]) {
+        if !matches!(self.server.states(&[(sealed, *commands)]).await?[..], [State::Whole(_)]) {
             return Ok(false);
         }
         // RedisBloom does not know which chunks it lacks, so they are read back.
@@ -258,7 +279,7 @@ impl<'a, L: Link> Upload<'a, L> {
         loop {
             let mut scan = commands.of("SCANDUMP", sealed);
             scan.arg(cursor);
-            let reply = self.server.run(Request::new(sealed, [scan]))?;
+            let reply = self.server.run(Request::new(sealed, [scan])).await?;
             let Some(next) = chunk(reply)? else { return Ok(found.digest() == digest) };
             if cursor != 0 {
                 found.update(&next.data);

@@ -12,7 +12,7 @@ use pyo3::exceptions::{
 use pyo3::prelude::*;
 
 use crate::Error;
-use crate::protocol::{Missing, Unanswered, shown};
+use crate::protocol::{Missing, Refused, Unanswered, shown};
 
 const SHOWN_BYTES: usize = 100;
 
@@ -90,11 +90,13 @@ pub fn of_server(error: anyhow::Error) -> PyErr {
         Err(error) => error,
     };
     let words = format!("{error:#}");
+    let code = error.downcast_ref().map(Refused::code);
     match (error.downcast_ref::<Unanswered>(), error.downcast_ref::<Error>()) {
         (Some(Unanswered { is_in_doubt: true, .. }), _) => InDoubtError::new_err(words),
         (Some(_), _) => PyConnectionError::new_err(words),
         (_, Some(&refusal)) => refusal.into(),
-        _ if error.is::<Missing>() => MissingError::new_err(words),
+        _ if error.is::<Missing>() || code == Some("NOFILTER") => MissingError::new_err(words),
+        _ if code == Some("BADITEM") => PyValueError::new_err(words),
         _ => ServerError::new_err(words),
     }
 }

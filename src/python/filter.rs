@@ -1,6 +1,5 @@
 //! `ironbloom.Filter`.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
@@ -9,15 +8,14 @@ use std::time::Duration;
 use crate::forms::{Entry, Form};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyType};
+use pyo3::types::{PyByteArray, PyBytes, PyDict, PyType};
 
-use super::errors::{of_data, of_file, of_items, of_server, unreadable};
+use super::errors::{of_data, of_file, of_items, unreadable};
 use super::items::{Batch, Shape, Spelling, check_form, in_batches, integer_in_guava, lent};
-use super::shards::Shards;
-use super::shared::Shared;
+use super::memory::{File, ListRoom, ensure_room_for_chunks};
+use super::shared::{Lock, Shared};
 use crate::protocol::Stats;
-use crate::raw::{Kind, Spec, Unlimited, seed_from};
-use crate::raw::{Reader, Replacement};
+use crate::raw::{JavaLibrary, Kind, Reader, Spec, Unlimited, seed_from};
 use crate::{Filter, ListBuilder, Removal, Result, Sharded};
 
 /// Few enough items to stay in the first-level cache, and to keep no other thread waiting.
@@ -31,18 +29,14 @@ const BATCH: usize = 512;
 /// Create one with bloom, counting, cuckoo, window, from_items or open.
 #[pyclass(name = "Filter", module = "ironbloom", frozen, weakref)]
 pub struct PyFilter {
-    pub shards: Shared<Shards>,
-    is_guavas: bool,
-    form: Form,
+    pub shards: Shared<Sharded>,
+    /// That of the first shard, which needs no lock.
+    pub spec: Spec,
 }
 
-impl From<Shards> for PyFilter {
-    fn from(shards: Shards) -> Self {
-        Self {
-            is_guavas: shards.is_guavas(),
-            form: shards.0[0].form(),
-            shards: Shared::new(shards),
-        }
+impl From<Sharded> for PyFilter {
+    fn from(shards: Sharded) -> Self {
+        Self { spec: *shards.shards()[0].spec(), shards: Shared::new(shards) }
     }
 }
 
@@ -68,7 +62,15 @@ pub fn stats_dict<'py>(py: Python<'py>, shards: &[Stats]) -> PyResult<Bound<'py,
     dict.set_item("current_error", stats.current_error)?;
     dict.set_item("window", stats.window)?;
     dict.set_item("shards", shards.len())?;
+    dict.set_item("trust_expires_in", stats.trust_expires_in)?;
     Ok(dict)
+}
+
+/// A seed or a key's name, which no form spells.
+pub fn plain_bytes(value: &Any) -> PyResult<Vec<u8>> {
+    let mut spelling = Spelling::default();
+    let item = spelling.of(value)?;
+    check_form(item.needs_keys, Form::Lines).map(|()| item.bytes.into())
 }
 
 /// A negative number is out of range, as 0 is.
@@ -84,10 +86,12 @@ fn form_named(name: &str) -> PyResult<Form> {
 fn read_entries(
     list: &Any,
     form: Form,
+    room: &mut ListRoom,
     mut take: impl FnMut(Entry) -> io::Result<()> + Send,
 ) -> PyResult<()> {
     let read = |batch: Batch| {
         check_form(batch.needs_keys, form)?;
+        room.add(batch.items.len())?;
         batch.items.iter().try_for_each(|text| {
             let mut taken = Ok(());
             let read = form.entries(text, |entry| {
@@ -106,19 +110,24 @@ impl PyFilter {
     fn empty(mut spec: Spec, form: &str, seed: Option<Any>) -> PyResult<Self> {
         spec.form = form_named(form)?;
         if let Some(seed) = seed {
-            spec.seed = seed_from(Spelling::default().of(&seed)?.bytes);
+            spec.seed = seed_from(&plain_bytes(&seed)?);
         }
-        Ok(Shards(vec![Filter::new(spec, &Unlimited)?]).into())
+        Ok(Sharded::new(vec![Filter::new(spec, &Unlimited)?]).into())
     }
 
     #[inline(always)]
     fn check(&self, has_integers: bool, needs_keys: Option<&'static str>) -> PyResult<()> {
-        check_form(needs_keys, self.form)?;
-        if has_integers && self.is_guavas { Err(integer_in_guava()) } else { Ok(()) }
+        check_form(needs_keys, self.spec.form)?;
+        let is_guavas = matches!(self.spec.kind, Kind::Java { library: JavaLibrary::Guava, .. });
+        if has_integers && is_guavas { Err(integer_in_guava()) } else { Ok(()) }
     }
 
     #[inline(always)]
-    fn with_item<R>(&self, item: &Any, work: impl FnOnce(&[u8]) -> Result<R>) -> PyResult<R> {
+    fn with_item<R>(
+        &self,
+        item: &Any,
+        work: impl FnOnce(&[u8]) -> PyResult<Result<R>>,
+    ) -> PyResult<R> {
         let mut spelling;
         let bytes = if let Some(bytes) = lent(item) {
             bytes
@@ -128,47 +137,55 @@ impl PyFilter {
             self.check(item.is_integer, item.needs_keys)?;
             item.bytes
         };
-        work(bytes).map_err(|error| of_items(error, &[bytes]))
+        work(bytes)?.map_err(|error| of_items(error, &[bytes]))
     }
 
     fn in_batches(
         &self,
         items: &Any,
-        mut work: impl FnMut(Batch) -> Result<()> + Send,
+        mut work: impl FnMut(Batch) -> PyResult<Result<()>> + Send,
     ) -> PyResult<Shape> {
         in_batches(items, BATCH, |batch: Batch| {
             self.check(batch.has_integers, batch.needs_keys)?;
             let items = batch.items;
-            work(batch).map_err(|error| of_items(error, items))
+            work(batch)?.map_err(|error| of_items(error, items))
         })
+    }
+
+    /// Gives each batch to `work`, and returns all the answers.
+    fn answer<'py>(
+        &self,
+        items: &Any<'py>,
+        work: impl Fn(&Lock<Sharded>, &Batch) -> PyResult<Result<Vec<bool>>> + Sync,
+    ) -> PyResult<Any<'py>> {
+        let (lease, mut answers) = (self.shards.lease(items.py()), Vec::new());
+        let lock = lease.lock();
+        let shape = self.in_batches(items, |batch| {
+            answers.try_reserve(batch.items.len()).map_err(io::Error::from)?;
+            Ok(work(&lock, &batch)?.map(|more| answers.extend(more)))
+        })?;
+        shape.fill(items.py(), answers)
     }
 
     fn paired<T: Send>(
         &self,
         other: &Bound<Self>,
         work: fn(&Filter, &Filter) -> Result<T>,
-    ) -> Result<Vec<T>> {
+    ) -> PyResult<Vec<T>> {
         let each =
-            |own: &mut Shards, other: Option<&Shards>| own.paired(other.unwrap_or(own), work);
-        self.shards.write_beside(other.py(), &other.get().shards, each)
+            |own: &mut Sharded, other: Option<&Sharded>| own.paired(other.unwrap_or(own), work);
+        Ok(self.shards.write_beside(other.py(), &other.get().shards, each)??)
     }
 
-    fn combined(&self, other: &Bound<Self>, combine: Combine) -> PyResult<Self> {
-        Ok(Shards(self.paired(other, combine)?).into())
+    fn for_each_shard(
+        &self,
+        py: Python<'_>,
+        work: fn(&mut Filter) -> Result<bool>,
+    ) -> PyResult<()> {
+        let each =
+            |all: &mut Sharded| all.shards_mut().iter_mut().try_for_each(|it| work(it).map(drop));
+        Ok(self.shards.write_detached(py, each)??)
     }
-
-    fn combine(&self, other: &Bound<Self>, combine: Combine) -> PyResult<()> {
-        self.shards.write_beside(other.py(), &other.get().shards, |own, other| {
-            own.0 = own.paired(other.unwrap_or(own), combine)?;
-            Ok(())
-        })
-    }
-}
-
-type Combine = fn(&Filter, &Filter) -> Result<Filter>;
-
-fn union(first: &Filter, second: &Filter) -> Result<Filter> {
-    Filter::union(first, &[second], &Unlimited)
 }
 
 fn intersection(first: &Filter, second: &Filter) -> Result<Filter> {
@@ -239,44 +256,46 @@ impl PyFilter {
         let form = form_named(form)?;
         let mut list =
             ListBuilder::sharded(form, error, natural(shards) as usize).map_err(of_data)?;
+        let room = &mut ListRoom::new(error);
         if let Some(exceptions) = exceptions {
-            read_entries(&exceptions, form, |entry| list.except_entry(entry))?;
+            read_entries(&exceptions, form, room, |entry| list.except_entry(entry))?;
         }
-        read_entries(items, form, |entry| list.add_entry(entry))?;
-        Ok(Shards(items.py().detach(|| list.build_shards()).map_err(of_data)?).into())
+        read_entries(items, form, room, |entry| list.add_entry(entry))?;
+        Ok(Sharded::new(items.py().detach(|| list.build_shards()).map_err(of_data)?).into())
     }
 
     /// Reads a file of save or of the ironbloom command. A damaged file is a ValueError.
     #[staticmethod]
     fn open(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
-        let file =
-            py.detach(|| Sharded::read_file(&path)).map_err(|error| of_file(error, &path))?;
-        Ok(Shards(file.into_shards()).into())
+        Ok(py.detach(|| Sharded::read_file(&path)).map_err(|error| of_file(error, &path))?.into())
     }
 
     /// Replaces the file atomically. The ironbloom command takes it as file:PATH.
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
-        let save = |shards: &Shards| {
-            let mut replacement = Replacement::of(&path)?;
-            shards.write_to(replacement.output())?;
-            replacement.commit(true)
-        };
-        self.shards.read_detached(py, save).map_err(|error| of_file(error, &path))
+        let saved = self.shards.read_detached(py, |shards| {
+            ensure_room_for_chunks(shards).and_then(|()| shards.write_file(&path))
+        })?;
+        saved.map_err(|error| of_file(error, &path))
     }
 
     /// The filter in the bytes of a file.
     #[classmethod]
     #[pyo3(signature = (data, /))]
-    fn from_bytes(class: &Bound<PyType>, data: Cow<[u8]>) -> PyResult<Self> {
-        let shards = class.py().detach(|| Reader::whole(&*data)?.collect::<io::Result<_>>());
-        Ok(Shards(shards.map_err(of_data)?).into())
+    fn from_bytes(class: &Bound<PyType>, data: &Any) -> PyResult<Self> {
+        // Python's own copy of a bytearray fails with an exception.
+        let data = if data.is_instance_of::<PyByteArray>() {
+            &class.py().get_type::<PyBytes>().call1((data,))?
+        } else {
+            data
+        };
+        let data = data.cast::<PyBytes>()?.as_bytes();
+        let shards = class.py().detach(|| Reader::whole(data)?.collect::<io::Result<_>>());
+        Ok(Sharded::new(shards.map_err(of_data)?).into())
     }
 
     /// The bytes that save would write.
     fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
-        let mut bytes = Vec::new();
-        self.shards.read_detached(py, |shards| shards.write_to(&mut bytes))?;
-        Ok(PyBytes::new(py, &bytes))
+        self.shards.read_detached(py, File::of)??.to_python(py)
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Any<'py>, (Bound<'py, PyBytes>,))> {
@@ -285,17 +304,17 @@ impl PyFilter {
 
     /// A filter with the same items that changes apart from this one.
     pub fn copy(&self, py: Python<'_>) -> PyResult<Self> {
-        Ok(self.shards.read_detached(py, Shards::try_clone)?.into())
+        Ok(self.shards.read_detached(py, Sharded::try_clone)??.into())
     }
 
     /// Adds an item, and says whether it was new. A counting or cuckoo filter keeps every copy.
     #[pyo3(signature = (item, /))]
     fn add(&self, py: Python<'_>, item: &Any) -> PyResult<bool> {
-        self.with_item(item, |item| self.shards.write(py, |shards| shards.add(item)))
+        self.with_item(item, |item| self.shards.write(py, |shards| shards.insert(item)))
     }
 
     fn __contains__(&self, py: Python<'_>, item: &Any) -> PyResult<bool> {
-        self.with_item(item, |item| self.shards.read(py, |shards| shards.contains(item)))
+        self.with_item(item, |item| self.shards.read(py, |shards| shards.try_contains(item)))
     }
 
     /// Adds the items of an iterable, a NumPy array, or an Arrow array or stream, except nulls.
@@ -303,19 +322,17 @@ impl PyFilter {
     fn update(&self, items: &Any) -> PyResult<()> {
         let lease = self.shards.lease(items.py());
         let lock = lease.lock();
-        self.in_batches(items, |batch| lock.write(batch.gil).update(batch.items).map(drop))
-            .map(drop)
+        let add = |shard: &mut Filter, own: &[&[u8]]| shard.insert_each(own);
+        self.in_batches(items, |batch| {
+            Ok(lock.write(batch.gil)?.by_shard(batch.items, add).map(drop))
+        })
+        .map(drop)
     }
 
     /// As update, and says for each item whether it was new, as contains_many would answer.
     #[pyo3(signature = (items, /))]
     fn add_many<'py>(&self, items: &Any<'py>) -> PyResult<Any<'py>> {
-        let (lease, mut answers) = (self.shards.lease(items.py()), Vec::new());
-        let lock = lease.lock();
-        let shape = self.in_batches(items, |batch| {
-            lock.write(batch.gil).add_each(batch.items).map(|new| answers.extend(new))
-        })?;
-        shape.fill(items.py(), answers)
+        self.answer(items, |lock, batch| Ok(lock.write(batch.gil)?.insert_each(batch.items)))
     }
 
     /// For each item, whether it may be present: a list, or the kind of array that was given.
@@ -323,12 +340,7 @@ impl PyFilter {
     /// A null gets a null.
     #[pyo3(signature = (items, /))]
     fn contains_many<'py>(&self, items: &Any<'py>) -> PyResult<Any<'py>> {
-        let (lease, mut answers) = (self.shards.lease(items.py()), Vec::new());
-        let lock = lease.lock();
-        let shape = self.in_batches(items, |batch| {
-            lock.read(batch.gil).contains_each(batch.items).map(|found| answers.extend(found))
-        })?;
-        shape.fill(items.py(), answers)
+        self.answer(items, |lock, batch| Ok(lock.read(batch.gil)?.try_contains_each(batch.items)))
     }
 
     /// Removes one copy from a counting or cuckoo filter, and says whether it did.
@@ -336,29 +348,24 @@ impl PyFilter {
     /// Remove only what you have added: removing a false positive can make another item absent.
     #[pyo3(signature = (item, /))]
     fn remove(&self, py: Python<'_>, item: &Any) -> PyResult<bool> {
-        let remove =
-            |item: &[u8]| self.shards.write(py, |all| all.shard_to_change(item)?.delete(item));
+        let remove = |item: &[u8]| self.shards.write(py, |all| all.shard_mut(item).delete(item));
         Ok(self.with_item(item, remove)? == Removal::Removed)
     }
 
     /// The item's copies in a counting or cuckoo filter. It is never too low.
     #[pyo3(signature = (item, /))]
     fn count(&self, py: Python<'_>, item: &Any) -> PyResult<u64> {
-        self.with_item(item, |item| self.shards.read(py, |all| all.shard_of(item)?.count(item)))
+        self.with_item(item, |item| self.shards.read(py, |all| all.shard(item).count(item)))
     }
 
     /// Empties the filter and shrinks it to its first size.
     fn clear(&self, py: Python<'_>) -> PyResult<()> {
-        let clear =
-            |all: &mut Shards| all.0.iter_mut().try_for_each(|shard| shard.clear().map(drop));
-        Ok(self.shards.write_detached(py, clear)?)
+        self.for_each_shard(py, Filter::clear)
     }
 
     /// Gives back the tables that a cuckoo filter can do without.
     fn compact(&self, py: Python<'_>) -> PyResult<()> {
-        let compact =
-            |all: &mut Shards| all.0.iter_mut().try_for_each(|shard| shard.compact().map(drop));
-        Ok(self.shards.write_detached(py, compact)?)
+        self.for_each_shard(py, Filter::compact)
     }
 
     /// Adds every item of `other`, as |= does.
@@ -367,11 +374,14 @@ impl PyFilter {
     /// break the rate is a ValueError, so give each part the capacity of the whole.
     #[pyo3(signature = (other, /))]
     fn merge(&self, other: &Bound<Self>) -> PyResult<()> {
-        self.combine(other, union)
+        let merge =
+            |own: &mut Sharded, other: Option<&Sharded>| other.map_or(Ok(()), |it| own.merge(it));
+        Ok(self.shards.write_beside(other.py(), &other.get().shards, merge)??)
     }
 
     fn __or__(&self, other: &Bound<Self>) -> PyResult<Self> {
-        self.combined(other, union)
+        let union = |own: &Filter, other: &Filter| Filter::union(own, &[other], &Unlimited);
+        Ok(Sharded::new(self.paired(other, union)?).into())
     }
 
     fn __ior__(&self, other: &Bound<Self>) -> PyResult<()> {
@@ -383,11 +393,14 @@ impl PyFilter {
     /// It takes what merge takes. A filter that has grown past its capacity may be a ValueError.
     #[pyo3(signature = (other, /))]
     fn intersect(&self, other: &Bound<Self>) -> PyResult<()> {
-        self.combine(other, intersection)
+        self.shards.write_beside(other.py(), &other.get().shards, |own, other| {
+            *own = Sharded::new(own.paired(other.unwrap_or(own), intersection)?);
+            Ok(())
+        })?
     }
 
     fn __and__(&self, other: &Bound<Self>) -> PyResult<Self> {
-        self.combined(other, intersection)
+        Ok(Sharded::new(self.paired(other, intersection)?).into())
     }
 
     fn __iand__(&self, other: &Bound<Self>) -> PyResult<()> {
@@ -406,16 +419,16 @@ impl PyFilter {
 
     /// The filter's kind, size and error rates.
     fn stats<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        stats_dict(py, &self.shards.read(py, Shards::stats).map_err(of_server)?)
+        let stats = |all: &Sharded| all.shards().iter().map(Stats::of).collect::<Result<Vec<_>>>();
+        stats_dict(py, &self.shards.read(py, stats)??)
     }
 
-    fn __len__(&self, py: Python<'_>) -> usize {
-        self.shards.read(py, |all| all.0.iter().map(Filter::len).sum::<u64>()) as usize
+    fn __len__(&self, py: Python<'_>) -> PyResult<usize> {
+        self.shards.read(py, |all| all.shards().iter().map(Filter::len).sum::<u64>() as usize)
     }
 
-    fn __repr__(&self, py: Python<'_>) -> String {
-        let spec = self.shards.read(py, |all| *all.0[0].spec());
-        let (kind, error, items) = (spec.kind.name(), spec.error, self.__len__(py));
-        format!("<ironbloom.Filter {kind}, error={error:?}, items={items}>")
+    fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
+        let (kind, error, items) = (self.spec.kind.name(), self.spec.error, self.__len__(py)?);
+        Ok(format!("<ironbloom.Filter {kind}, error={error:?}, items={items}>"))
     }
 }

@@ -1,16 +1,16 @@
 //! `ironbloom._native`, the compiled half of the Python package. The other half is in `ironbloom/`.
 //!
 //! `filter` is a filter in this process, and `remote` one on a server, which the library's
-//! `protocol` reaches through the user's own client. Both take their `items` alike.
+//! `protocol` reaches by a `call` that Python drives. Both take their `items` alike.
 //!
 //! The doc comments of classes and methods here are Python's docstrings.
 
+mod call;
 mod errors;
 mod filter;
 mod items;
-mod link;
+mod memory;
 mod remote;
-mod shards;
 mod shared;
 
 use pyo3::prelude::*;
@@ -21,11 +21,11 @@ use pyo3::prelude::*;
 mod _native {
     #[pymodule_export]
     use super::{
+        call::{Call, Server},
         errors::{InDoubtError, MissingError, ServerError},
         filter::PyFilter,
         items::{ArrowBooleans, spell},
-        link::{Server, server_words},
-        remote::Handle,
+        remote::{Container, Handle},
     };
 
     #[pymodule_export]

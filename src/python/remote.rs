@@ -1,77 +1,52 @@
-//! What `RedisFilter` and its asyncio twin both do. Each method's `call` reaches a `_link.Link`.
+//! What `RedisFilter` and its asyncio twin both do. Each method gives a [`Call`] to be run.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use pyo3::exceptions::PyValueError;
+use anyhow::{Context, Result};
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use redis::ToRedisArgs;
 
-use super::errors::unreadable;
-use super::filter::{PyFilter, duration, stats_dict};
+use super::call::{Call, Server};
+use super::filter::{PyFilter, duration, plain_bytes, stats_dict};
 use super::items::{Batch, Shape, Spelling, check_form, in_batches, integer_in_guava};
-use super::link::{Connected, Server};
-use super::shards::Shards;
+use crate::Sharded;
 use crate::forms::Form;
-use crate::protocol::{Found, Insertion, Key, Missing, Stats, Stored, Terms, Unanswered, shown};
-use crate::raw::{Kind, Repeat, Spec};
+use crate::protocol::{Key, Missing, Question, Refused, Remote, Stats, Stored, Terms, Verb, shown};
+use crate::raw::{Family, Kind, Spec};
 
 /// The items of one round trip, which the protocol cuts into commands.
 const BATCH: usize = 50_000;
 
 type Any<'py> = Bound<'py, PyAny>;
 
-/// How the filter is created.
-struct Creation {
-    spec: Spec,
-    seed: Option<Vec<u8>>,
-    ttl: Option<u64>,
-}
-
-impl Creation {
-    /// Does nothing to a filter that exists, but refuses one of other parameters.
-    fn reserve(&self, server: &mut Connected, name: &[u8]) -> Result<Stored> {
-        let Spec { kind, error, capacity, form, .. } = self.spec;
-        let commands = server.module.native(kind.family())?;
-        let mut reserve = commands.of("RESERVE", name);
-        match kind {
-            Kind::Cuckoo(_) => reserve.arg((capacity, "ERROR", error)),
-            Kind::Counting => reserve.arg((error, capacity, "COUNTING")),
-            Kind::Window { seconds, refresh } => {
-                reserve.arg((error, capacity, "WINDOW", seconds, refresh.then_some("REFRESH")))
-            }
-            _ => reserve.arg((error, capacity)),
-        };
-        reserve.arg((form != Form::Lines).then(|| ("FORM", form.name())));
-        reserve.arg(self.seed.as_ref().map(|seed| ("SEED", seed)));
-        reserve.arg((self.ttl.map(|ttl| ("EX", ttl)), "NX"));
-        server.ask::<()>(reserve, name).with_context(|| shown(name))?;
-        Ok(Stored { name: name.into(), keys: vec![name.into()], commands, form })
-    }
-}
-
-/// Blames a refusal on an item that the form cannot read, if there is one.
-fn explained<R>(outcome: Result<R>, form: Form, items: &[&[u8]]) -> Result<R> {
-    let unreadable = |item: &&[u8]| form.spell(item).err().map(|cause| unreadable(item, cause));
-    outcome.map_err(|refusal| match refusal.is::<Unanswered>() {
-        true => refusal,
-        false => items.iter().find_map(unreadable).map_or(refusal, Into::into),
-    })
-}
-
 /// A filter's name on a server, and what was last found there.
 #[pyclass(frozen, module = "ironbloom._native")]
-pub struct Handle {
+pub struct Handle(Arc<Named>);
+
+struct Named {
     server: Py<Server>,
     name: Key,
+    timeout: Duration,
     missing_ok: bool,
-    creation: Option<Creation>,
+    /// If its parameters were given: its form, and the other options that create it.
+    creation: Option<(Form, Vec<Vec<u8>>)>,
     stored: Mutex<Option<Stored>>,
-    /// Asked only once an integer comes.
-    takes_integers: AtomicBool,
+}
+
+/// The kind of container that a batch's answers go in.
+#[pyclass(module = "ironbloom._native")]
+pub struct Container(Shape);
+
+#[pymethods]
+impl Container {
+    /// It takes a byte for each answer.
+    fn fill<'py>(&mut self, py: Python<'py>, answers: &[u8]) -> PyResult<Any<'py>> {
+        let shape = std::mem::replace(&mut self.0, Shape::List);
+        shape.fill(py, answers.iter().map(|&answer| answer == 1).collect())
+    }
 }
 
 /// A time to live, in whole seconds.
@@ -84,125 +59,84 @@ fn lifetime(ttl: Option<Any>) -> PyResult<Option<u64>> {
         .ok_or_else(|| PyValueError::new_err("a ttl is from 1 second to 136 years"))
 }
 
-impl Handle {
-    fn remember(&self, stored: Option<Stored>) {
-        *self.stored.lock().unwrap_or_else(PoisonError::into_inner) = stored;
+fn creation(spec: Spec, seed: Option<Vec<u8>>, ttl: Option<u64>) -> (Form, Vec<Vec<u8>>) {
+    let Spec { kind, error, capacity, form, .. } = spec;
+    let kind = match kind {
+        Kind::Cuckoo(_) => "CUCKOO".to_redis_args(),
+        Kind::Counting => "COUNTING".to_redis_args(),
+        Kind::Window { seconds, refresh } => {
+            ("WINDOW", seconds, refresh.then_some("REFRESH")).to_redis_args()
+        }
+        _ => Vec::new(),
+    };
+    let (seed, ttl) = (seed.map(|seed| ("SEED", seed)), ttl.map(|ttl| ("EX", ttl, "RENEW")));
+    (form, ("CAPACITY", capacity, "ERROR", error, kind, seed, ttl).to_redis_args())
+}
+
+impl Named {
+    fn stored(&self) -> MutexGuard<'_, Option<Stored>> {
+        self.stored.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Runs `work` on the filter as it was last found. That must follow it if it has been replaced.
-    fn on_stored<R>(
-        &self,
-        server: &mut Connected,
-        work: impl FnOnce(&mut Connected, &mut Stored) -> Result<R>,
-    ) -> Result<R> {
-        let last = self.stored.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let mut stored = last.map_or_else(|| server.open(&self.name), Ok)?;
-        let outcome = work(server, &mut stored);
-        self.remember(outcome.is_ok().then_some(stored));
-        outcome
-    }
-
-    /// For `work` that only fails if the filter has been replaced, and may then be run again.
-    fn following<R>(
-        &self,
-        server: &mut Connected,
-        mut work: impl FnMut(&mut Connected, &Stored) -> Result<R>,
-    ) -> Result<R> {
-        self.on_stored(server, |server, stored| {
-            loop {
-                match work(server, stored) {
-                    Err(error) if !error.is::<Unanswered>() && server.has_moved(stored)? => {}
-                    outcome => return outcome,
-                }
-            }
-        })
-    }
-
-    fn unless_missing<R: Default>(&self, outcome: Result<R>) -> Result<R> {
+    fn unless_missing<T: Default>(&self, outcome: Result<T>) -> Result<T> {
         outcome.or_else(|error| {
-            if self.missing_ok && error.is::<Missing>() { Ok(R::default()) } else { Err(error) }
+            if self.missing_ok && error.is::<Missing>() { Ok(T::default()) } else { Err(error) }
+        })
+    }
+}
+
+impl Handle {
+    fn call<T: for<'py> IntoPyObject<'py>, F: Future<Output = Result<T>> + Send>(
+        &self,
+        work: impl FnOnce(Remote, Arc<Named>) -> F + Send + 'static,
+    ) -> Call {
+        let named = self.0.clone();
+        self.0.server.get().call(named.timeout, |mut remote| async {
+            remote.meet().await?;
+            work(remote, named).await
         })
     }
 
-    fn check(
+    fn ask<T: for<'py> IntoPyObject<'py> + 'static>(
         &self,
-        call: &Any,
-        has_integers: bool,
-        needs_keys: Option<&'static str>,
-    ) -> PyResult<()> {
-        if needs_keys.is_none() && (!has_integers || self.takes_integers.load(Relaxed)) {
-            return Ok(());
-        }
-        let stats = self.server.get().with(call, |server| {
-            self.unless_missing(self.following(server, |server, stored| server.stats(stored)))
-        })?;
-        stats.iter().try_for_each(|shard| check_form(needs_keys, shard.form))?;
-        if stats.iter().any(|shard| shard.kind == "guava") {
-            return Err(integer_in_guava());
-        }
-        self.takes_integers.store(!stats.is_empty(), Relaxed);
-        Ok(())
-    }
-
-    fn look_up(&self, server: &mut Connected, items: &[&[u8]]) -> Result<Vec<bool>> {
-        let look_up = |server: &mut Connected, stored: &mut Stored| {
-            explained(server.look_up(stored, items), stored.form, items)
+        verb: &str,
+        batch: Batch,
+        result: fn(Vec<u64>) -> T,
+    ) -> PyResult<Call> {
+        let verb = match verb {
+            "add" => Verb::Put,
+            "count" => Verb::Copies,
+            "remove" => Verb::Remove,
+            _ => Verb::Has,
         };
-        match self.on_stored(server, look_up) {
-            Err(error) if self.missing_ok && error.is::<Missing>() => {
-                server.look_up_in_remains(&self.name, items)
-            }
-            answers => answers,
-        }
-    }
-
-    fn insert(&self, server: &mut Connected, items: &[&[u8]]) -> Result<Vec<bool>> {
-        let creation = self.creation.as_ref().filter(|_| self.missing_ok);
-        let how = Insertion { repeat: Repeat::Usual, ttl: creation.and_then(|new| new.ttl) };
-        let insert = |server: &mut Connected, stored: &mut Stored| {
-            let added = server.add(stored, items, how);
-            explained(added.refusal.map_or(Ok(added.is_new), Err), stored.form, items)
-        };
-        match (self.on_stored(server, insert), creation) {
-            (Err(error), Some(creation))
-                if error.is::<Missing>()
-                    && !matches!(server.find(&self.name)?, Found::Shards(_)) =>
-            {
-                self.remember(Some(creation.reserve(server, &self.name)?));
-                self.on_stored(server, insert)
-            }
-            (answers, _) => answers,
-        }
-    }
-
-    fn one<R>(
-        &self,
-        call: &Any,
-        item: &Any,
-        work: impl FnOnce(&mut Connected, &[u8]) -> Result<R>,
-    ) -> PyResult<R> {
-        let mut spelling = Spelling::default();
-        let item = spelling.of(item)?;
-        self.check(call, item.is_integer, item.needs_keys)?;
-        self.server.get().with(call, |server| work(server, item.bytes))
-    }
-
-    /// Gives `keep` the answers of each batch.
-    fn many<'py>(
-        &self,
-        call: &Any<'py>,
-        items: &Any<'py>,
-        work: impl Fn(&Self, &mut Connected, &[&[u8]]) -> Result<Vec<bool>> + Sync,
-        mut keep: impl FnMut(Vec<bool>) + Send,
-    ) -> PyResult<Shape> {
-        let call = call.as_unbound();
-        in_batches(items, BATCH, |batch: Batch| {
-            Python::attach(|py| {
-                self.check(call.bind(py), batch.has_integers, batch.needs_keys)?;
-                let ask = |server: &mut Connected| work(self, server, batch.items);
-                self.server.get().with(call.bind(py), ask).map(&mut keep)
+        let Batch { has_integers, needs_keys, .. } = batch;
+        let lengths: Vec<_> = batch.items.iter().map(|item| item.len()).collect();
+        let bytes = batch.items.concat();
+        check_form(needs_keys, self.0.creation.as_ref().map_or(Form::Keys, |(form, _)| *form))?;
+        Ok(self.call(move |mut remote, named| async move {
+            let Named { name, missing_ok, creation, .. } = &*named;
+            let creation = creation.as_ref().filter(|_| *missing_ok);
+            let question = Question {
+                verb,
+                form: needs_keys.map(|_| Form::Keys).or(creation.map(|(form, _)| *form)),
+                has_integers,
+                creation: creation.map_or(&[], |(_, options)| options),
+                missing_ok: *missing_ok,
+            };
+            let known = named.stored().clone();
+            let mut stored = known.unwrap_or(Stored::presumed(name, remote.module.usual()?));
+            let mut rest = &bytes[..];
+            let items: Vec<_> = lengths.iter().filter_map(|&n| rest.split_off(..n)).collect();
+            let answers = remote.answer(&mut stored, question, &items).await.all();
+            *named.stored() = Some(stored);
+            answers.map(result).map_err(|error| {
+                match (error.downcast_ref().map(Refused::code), needs_keys) {
+                    (Some("BADTYPE"), _) => integer_in_guava().into(),
+                    (Some("MISMATCH"), Some(advice)) => PyTypeError::new_err(advice).into(),
+                    _ => error,
+                }
             })
-        })
+        }))
     }
 }
 
@@ -210,160 +144,140 @@ impl Handle {
 impl Handle {
     /// `like` is an empty filter with the parameters to create it with.
     #[new]
-    #[pyo3(signature = (server, name, missing_ok, like, seed, ttl, /))]
+    #[pyo3(signature = (server, name, missing_ok, timeout, like = None, seed = None, ttl = None, /))]
     fn new(
         server: Py<Server>,
         name: &Any,
         missing_ok: bool,
-        like: Option<Bound<PyFilter>>,
+        timeout: f64,
+        like: Option<&PyFilter>,
         seed: Option<Any>,
         ttl: Option<Any>,
     ) -> PyResult<Self> {
-        let (py, ttl, mut spelling) = (name.py(), lifetime(ttl)?, Spelling::default());
-        let name: Key = spelling.of(name)?.bytes.into();
-        if name.is_empty() {
-            return Err(PyValueError::new_err("the filter's name is empty"));
+        let (name, ttl) = (plain_bytes(name)?, lifetime(ttl)?);
+        if name.is_empty() || timeout.is_nan() || timeout <= 0.0 {
+            return Err(PyValueError::new_err("a filter needs a name, and a timeout over 0"));
         }
-        let seed = seed.as_ref().map(|seed| spelling.of(seed)).transpose()?.map(|seed| seed.bytes);
-        let spec = like.map(|like| like.get().shards.read(py, |shards| *shards.0[0].spec()));
-        Ok(Self {
+        let seed = seed.as_ref().map(plain_bytes).transpose()?;
+        Ok(Self(Arc::new(Named {
             server,
             name,
+            timeout: Duration::try_from_secs_f64(timeout).unwrap_or(Duration::MAX),
             missing_ok: missing_ok || ttl.is_some(),
-            creation: spec.map(|spec| Creation { spec, seed: seed.map(Into::into), ttl }),
+            creation: like.map(|like| creation(like.spec, seed, ttl)),
             stored: None.into(),
-            takes_integers: false.into(),
+        })))
+    }
+
+    /// Creates the filter, or checks the one that exists.
+    fn reserve(&self) -> Call {
+        self.call(|mut remote, named| async move {
+            let Named { name, creation: Some((form, options)), .. } = &*named else {
+                return Ok(());
+            };
+            let mut put = remote.module.native(Family::Bloom)?.of("PUT", name);
+            put.arg(("FORM", form.name(), options, "ITEMS"));
+            remote.ask(put, name).await.with_context(|| shown(name))
         })
     }
 
-    fn reserve(&self, call: &Any) -> PyResult<()> {
-        let Some(creation) = &self.creation else { return Ok(()) };
-        self.server.get().with(call, |server| {
-            self.remember(Some(creation.reserve(server, &self.name)?));
-            self.takes_integers.store(true, Relaxed);
-            Ok(())
-        })
+    fn one(&self, verb: &str, item: &Any) -> PyResult<Call> {
+        let mut spelling = Spelling::default();
+        let item = spelling.of(item)?;
+        let (has_integers, needs_keys) = (item.is_integer, item.needs_keys);
+        let batch = Batch { items: &[item.bytes], has_integers, needs_keys, gil: None };
+        self.ask(verb, batch, |answers| answers[0])
     }
 
-    fn add(&self, call: &Any, item: &Any) -> PyResult<bool> {
-        self.one(call, item, |server, item| Ok(self.insert(server, &[item])?[0]))
-    }
-
-    fn contains(&self, call: &Any, item: &Any) -> PyResult<bool> {
-        self.one(call, item, |server, item| Ok(self.look_up(server, &[item])?[0]))
-    }
-
-    fn update<'py>(&self, call: &Any<'py>, items: &Any<'py>) -> PyResult<()> {
-        self.many(call, items, Self::insert, drop).map(drop)
-    }
-
-    fn add_many<'py>(&self, call: &Any<'py>, items: &Any<'py>) -> PyResult<Any<'py>> {
-        let mut answers = Vec::new();
-        self.many(call, items, Self::insert, |new| answers.extend(new))?.fill(call.py(), answers)
-    }
-
-    fn contains_many<'py>(&self, call: &Any<'py>, items: &Any<'py>) -> PyResult<Any<'py>> {
-        let mut answers = Vec::new();
-        self.many(call, items, Self::look_up, |found| answers.extend(found))?
-            .fill(call.py(), answers)
-    }
-
-    fn remove(&self, call: &Any, item: &Any) -> PyResult<bool> {
-        self.one(call, item, |server, item| {
-            self.unless_missing(
-                self.following(server, |server, stored| server.remove(stored, item)),
-            )
-        })
-    }
-
-    fn count(&self, call: &Any, item: &Any) -> PyResult<u64> {
-        self.one(call, item, |server, item| {
-            self.unless_missing(self.following(server, |server, stored| server.count(stored, item)))
-        })
-    }
-
-    fn clear(&self, call: &Any) -> PyResult<()> {
-        self.server.get().with(call, |server| {
-            self.unless_missing(
-                self.following(server, |server, stored| server.tell_shards(stored, "CLEAR")),
-            )
-        })
-    }
-
-    fn compact(&self, call: &Any) -> PyResult<()> {
-        self.server.get().with(call, |server| {
-            self.unless_missing(self.following(server, |server, stored| server.compact(stored)))
-        })
-    }
-
-    fn delete(&self, call: &Any) -> PyResult<()> {
-        self.remember(None);
-        self.server.get().with(call, |server| server.delete(&self.name))
-    }
-
-    fn merge(&self, call: &Any, other: &Self) -> PyResult<()> {
-        self.server.get().with(call, |server| server.combine("MERGE", &[&self.name, &other.name]))
-    }
-
-    fn intersect(&self, call: &Any, other: &Self) -> PyResult<()> {
-        let names = [&self.name[..], &self.name, &other.name];
-        self.server.get().with(call, |server| server.combine("INTER", &names))
-    }
-
-    fn overlap(&self, call: &Any, other: &Self) -> PyResult<BTreeMap<String, u64>> {
-        self.server.get().with(call, |server| server.combine("OVERLAP", &[&self.name, &other.name]))
-    }
-
-    fn len(&self, call: &Any) -> PyResult<u64> {
-        let stats = self.server.get().with(call, |server| {
-            self.unless_missing(self.following(server, |server, stored| server.stats(stored)))
-        })?;
-        Ok(Stats::combined(&stats).items)
-    }
-
-    fn stats<'py>(&self, call: &Any<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let ask =
-            |server: &mut Connected| self.following(server, |server, stored| server.stats(stored));
-        stats_dict(call.py(), &self.server.get().with(call, ask)?)
-    }
-
-    fn pull(&self, call: &Any) -> PyResult<PyFilter> {
-        let download = |server: &mut Connected, stored: &Stored| {
-            let shard =
-                |key: &Key| Ok(server.download(key, stored.commands, |_, _| Ok(()))?.filter);
-            stored.keys.iter().map(shard).collect::<Result<_>>()
+    /// Gives `take` a call for each batch, whose result has a byte for each answer.
+    fn many(&self, verb: &str, items: &Any, take: Py<PyAny>) -> PyResult<Container> {
+        let bytes = |answers: Vec<u64>| Vec::from_iter(answers.into_iter().map(|it| it as u8));
+        let each = |batch: Batch| {
+            let call = self.ask(verb, batch, bytes)?;
+            Python::attach(|py| take.call1(py, (call,)).map(drop))
         };
-        Ok(Shards(self.server.get().with(call, |server| self.following(server, download))?).into())
+        in_batches(items, BATCH, each).map(Container)
     }
 
-    fn push(
-        &self,
-        call: &Any,
-        filter: &PyFilter,
-        replace: bool,
-        ttl: Option<Any>,
-        patience: f64,
-    ) -> PyResult<()> {
-        let ttl = lifetime(ttl)?.map(Duration::from_secs);
-        let patience = Duration::try_from_secs_f64(patience).unwrap_or(Duration::MAX);
-        // Holding its lock instead would stop an event loop that adds to it, and so this upload too.
-        let Shards(shards) = filter.shards.read_detached(call.py(), Shards::try_clone)?;
-        let terms = Terms { may_replace: replace, vouches: false, as_ours: false };
-        let outcome = self.server.get().with(call, |server| {
-            let name = shown(&self.name);
-            let exists = !matches!(server.find(&self.name)?, Found::Nothing);
-            ensure!(replace || !exists, "{name} exists");
-            server.upload(&self.name, terms, patience, |upload| {
-                for shard in &shards {
-                    upload
-                        .send(shard, shards.len(), |_| Ok(()))
-                        .with_context(|| format!("cannot store {name}"))?;
+    /// Sends each shard a command that takes only its key.
+    fn tell(&self, verb: String) -> Call {
+        self.call(|mut remote, named| async move {
+            named.unless_missing(remote.tell_shards(&named.name, &verb).await)
+        })
+    }
+
+    fn delete(&self) -> Call {
+        self.call(|mut remote, named| async move { remote.delete(&named.name).await })
+    }
+
+    fn combine(&self, verb: String, other: &Self) -> Call {
+        // `INTER` replaces its first key, and does not read it.
+        let mut names = vec![self.0.name.clone(); if verb == "INTER" { 2 } else { 1 }];
+        names.push(other.0.name.clone());
+        self.call(|mut remote, _| async move { remote.combine::<()>(&verb, &names).await })
+    }
+
+    fn overlap(&self, other: &Self) -> Call {
+        let names = [self.0.name.clone(), other.0.name.clone()];
+        self.call(|mut remote, _| async move {
+            remote.combine::<BTreeMap<String, u64>>("OVERLAP", &names).await
+        })
+    }
+
+    fn len(&self) -> Call {
+        self.call(|mut remote, named| async move {
+            let stats = remote.open(&named.name).await;
+            named.unless_missing(stats.map(|(_, stats)| Stats::combined(&stats).items))
+        })
+    }
+
+    fn stats(&self) -> Call {
+        self.call(|mut remote, named| async move {
+            let (_, stats) = remote.open(&named.name).await?;
+            Ok(Python::attach(|py| stats_dict(py, &stats).map(Bound::unbind))?)
+        })
+    }
+
+    fn pull(&self) -> Call {
+        self.call(|mut remote, named| async move {
+            'anew: loop {
+                let ((stored, _), mut shards) = (remote.open(&named.name).await?, Vec::new());
+                for key in &stored.keys {
+                    match remote.download(key, stored.commands, |_, _| Ok(())).await {
+                        Ok(copy) => shards.push(copy.filter),
+                        Err(error)
+                            if error.is::<Refused>() && remote.is_replaced(&stored).await? =>
+                        {
+                            continue 'anew;
+                        }
+                        Err(error) => return Err(error),
+                    }
                 }
-                Ok(ttl.map(|ttl| Instant::now() + ttl))
-            })
-        });
-        self.remember(None);
-        self.takes_integers.store(false, Relaxed);
-        outcome
+                return Ok(PyFilter::from(Sharded::new(shards)));
+            }
+        })
+    }
+
+    fn push(&self, filter: &Bound<PyFilter>, replace: bool, ttl: Option<Any>) -> PyResult<Call> {
+        let ttl = lifetime(ttl)?.map(Duration::from_secs);
+        // Holding its lock instead would stop an event loop that adds to it, and so this upload too.
+        let copy = filter.get().shards.read_detached(filter.py(), Sharded::try_clone)??;
+        let terms = Terms { may_replace: replace, as_ours: false };
+        Ok(self.call(move |mut remote, named| async move {
+            remote.sentinel_interval = Duration::ZERO;
+            let mut upload = remote.upload(&named.name, terms).await?;
+            loop {
+                let sent = async {
+                    for shard in copy.shards() {
+                        upload.send(shard, copy.shards().len(), |_| Ok(())).await?;
+                    }
+                    Ok(ttl.map(|ttl| Instant::now() + ttl))
+                };
+                let sent = sent.await;
+                if upload.finish(sent).await? {
+                    return Ok(());
+                }
+            }
+        }))
     }
 }

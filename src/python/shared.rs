@@ -2,11 +2,14 @@
 //!
 //! A lock's two atomic operations would be a good part of a single lookup. So work that may release
 //! the GIL first takes a *lease*, and while there is one, everyone uses the lock.
+//!
+//! A forked child inherits the leases and the lock, but not the threads that would give them back.
 
 use std::cell::UnsafeCell;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
+use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::sync::RwLockExt;
 
@@ -14,6 +17,8 @@ pub struct Shared<T> {
     value: UnsafeCell<RwLock<T>>,
     /// Only the thread with the GIL reads or writes it.
     leases: AtomicUsize,
+    /// The process that took the first of them.
+    lessee: AtomicU32,
 }
 
 // SAFETY: the value is reached through its lock, or else by the one thread that has the GIL while
@@ -22,44 +27,48 @@ unsafe impl<T: Send + Sync> Sync for Shared<T> {}
 
 impl<T: Send + Sync> Shared<T> {
     pub fn new(value: T) -> Self {
-        Self { value: RwLock::new(value).into(), leases: AtomicUsize::new(0) }
+        Self { value: RwLock::new(value).into(), leases: 0.into(), lessee: 0.into() }
     }
 
     /// As [`write`](Self::write), but it does not wait for other readers.
     #[inline(always)]
-    pub fn read<R>(&self, py: Python<'_>, work: impl FnOnce(&T) -> R + Send) -> R {
+    pub fn read<R>(&self, py: Python<'_>, work: impl FnOnce(&T) -> R + Send) -> PyResult<R> {
         // With only one call of `work`, it is inlined.
         let (lease, guard);
-        work(if self.leases.load(Relaxed) > 0 {
+        Ok(work(if self.leases.load(Relaxed) > 0 {
             lease = self.lease(py);
-            guard = lease.lock().read(Some(py));
+            guard = lease.lock().read(Some(py))?;
             &guard
         } else {
             // SAFETY: with no lease nobody refers to the lock, and this thread keeps the GIL meanwhile.
             unsafe { &mut *self.value.get() }.get_mut().unwrap_or_else(PoisonError::into_inner)
-        })
+        }))
     }
 
     /// Runs short work, which must not call Python, since that could let another thread in. Being
     /// `Send`, it can hold no token to do so with.
     #[inline(always)]
-    pub fn write<R>(&self, py: Python<'_>, work: impl FnOnce(&mut T) -> R + Send) -> R {
+    pub fn write<R>(&self, py: Python<'_>, work: impl FnOnce(&mut T) -> R + Send) -> PyResult<R> {
         let (lease, mut guard);
-        work(if self.leases.load(Relaxed) > 0 {
+        Ok(work(if self.leases.load(Relaxed) > 0 {
             lease = self.lease(py);
-            guard = lease.lock().write(Some(py));
+            guard = lease.lock().write(Some(py))?;
             &mut guard
         } else {
             // SAFETY: as in `read`.
             unsafe { &mut *self.value.get() }.get_mut().unwrap_or_else(PoisonError::into_inner)
-        })
+        }))
     }
 
     /// Runs long work that only reads, while other threads have the GIL.
-    pub fn read_detached<R: Send>(&self, py: Python<'_>, work: impl FnOnce(&T) -> R + Send) -> R {
+    pub fn read_detached<R: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&T) -> R + Send,
+    ) -> PyResult<R> {
         let lease = self.lease(py);
         let lock = lease.lock();
-        py.detach(|| work(&lock.read(None)))
+        py.detach(|| Ok(work(&*lock.read(None)?)))
     }
 
     /// The same for work that writes.
@@ -67,10 +76,10 @@ impl<T: Send + Sync> Shared<T> {
         &self,
         py: Python<'_>,
         work: impl FnOnce(&mut T) -> R + Send,
-    ) -> R {
+    ) -> PyResult<R> {
         let lease = self.lease(py);
         let lock = lease.lock();
-        py.detach(|| work(&mut lock.write(None)))
+        py.detach(|| Ok(work(&mut *lock.write(None)?)))
     }
 
     /// The same for work on this value and another. The other is given as `None` if both are the
@@ -80,21 +89,23 @@ impl<T: Send + Sync> Shared<T> {
         py: Python<'_>,
         other: &Self,
         work: impl FnOnce(&mut T, Option<&T>) -> R + Send,
-    ) -> R {
+    ) -> PyResult<R> {
         let leases = [self.lease(py), other.lease(py)];
         let [own, others] = leases.each_ref().map(Lease::lock);
         // Every thread locks in the order of the addresses, so none waits for one that waits for it.
         let order = std::ptr::from_ref(self).cmp(&std::ptr::from_ref(other));
         py.detach(|| {
-            let first = order.is_gt().then(|| others.read(None));
-            let mut own = own.write(None);
-            let second = order.is_lt().then(|| others.read(None));
-            work(&mut own, first.as_deref().or(second.as_deref()))
+            let first = order.is_gt().then(|| others.read(None)).transpose()?;
+            let mut own = own.write(None)?;
+            let second = order.is_lt().then(|| others.read(None)).transpose()?;
+            Ok(work(&mut own, first.as_deref().or(second.as_deref())))
         })
     }
 
     pub fn lease<'a>(&'a self, py: Python<'a>) -> Lease<'a, T> {
-        self.leases.fetch_add(1, Relaxed);
+        if self.leases.fetch_add(1, Relaxed) == 0 {
+            self.lessee.store(std::process::id(), Relaxed);
+        }
         Lease { shared: self, _gil: py }
     }
 }
@@ -107,7 +118,7 @@ pub struct Lease<'a, T> {
 impl<T> Lease<'_, T> {
     pub fn lock(&self) -> Lock<'_, T> {
         // SAFETY: nobody takes the lock for their own while this lease lasts.
-        Lock(unsafe { &*self.shared.value.get() })
+        Lock(unsafe { &*self.shared.value.get() }, self.shared.lessee.load(Relaxed))
     }
 }
 
@@ -118,16 +129,27 @@ impl<T> Drop for Lease<'_, T> {
 }
 
 /// A thread that has the GIL says so, and releases it while it waits.
-pub struct Lock<'a, T>(&'a RwLock<T>);
+pub struct Lock<'a, T>(&'a RwLock<T>, u32);
 
 impl<'a, T> Lock<'a, T> {
-    pub fn read(&self, gil: Option<Python<'_>>) -> RwLockReadGuard<'a, T> {
-        let guard = gil.map_or_else(|| self.0.read(), |py| self.0.read_py_attached(py));
-        guard.unwrap_or_else(PoisonError::into_inner)
+    pub fn read(&self, gil: Option<Python<'_>>) -> PyResult<RwLockReadGuard<'a, T>> {
+        self.0.try_read().or_else(|_| {
+            self.check_holder()?;
+            let guard = gil.map_or_else(|| self.0.read(), |py| self.0.read_py_attached(py));
+            Ok(guard.unwrap_or_else(PoisonError::into_inner))
+        })
     }
 
-    pub fn write(&self, gil: Option<Python<'_>>) -> RwLockWriteGuard<'a, T> {
-        let guard = gil.map_or_else(|| self.0.write(), |py| self.0.write_py_attached(py));
-        guard.unwrap_or_else(PoisonError::into_inner)
+    pub fn write(&self, gil: Option<Python<'_>>) -> PyResult<RwLockWriteGuard<'a, T>> {
+        self.0.try_write().or_else(|_| {
+            self.check_holder()?;
+            let guard = gil.map_or_else(|| self.0.write(), |py| self.0.write_py_attached(py));
+            Ok(guard.unwrap_or_else(PoisonError::into_inner))
+        })
+    }
+
+    fn check_holder(&self) -> PyResult<()> {
+        let words = "this process was forked while another thread was using the filter";
+        if self.1 == std::process::id() { Ok(()) } else { Err(PyRuntimeError::new_err(words)) }
     }
 }

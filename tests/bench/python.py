@@ -1,9 +1,13 @@
 """The Python package beside its peers. docs/performance.md has the method.
 
-Usage: python.py [ROUNDS]
+Usage: python.py MODULE [ROUNDS [calls|opening|server ...]]
 """
 
+import asyncio
+import inspect
+import os
 import random
+import socket
 import subprocess
 import sys
 import tempfile
@@ -20,9 +24,12 @@ import numpy as np
 import pyarrow as pa
 import pybloomfilter
 import rbloom
+import redis
+import redis.asyncio
 
 HOSTS, ROWS, ERROR = 1_000_000, 10_000_000, 0.01
-ROUNDS = int(sys.argv[1]) if len(sys.argv) > 1 else 5
+MODULE, ROUNDS = sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 5
+USERS, WINDOW, LOOPBACK = 500, 86_400, "127.0.0.1"
 CONTENDERS: dict[str, Callable[[], Any]] = {
     "ironbloom": lambda: ironbloom.Filter.bloom(HOSTS, ERROR),
     "rbloom": lambda: rbloom.Bloom(HOSTS, ERROR),
@@ -121,7 +128,104 @@ def compare_opening(path: Path) -> None:
         print(f"| {label} | {seconds:.2f} | {peak / size:.3f} |")
 
 
+Shape = Callable[[str, list[str]], Any]
+
+
+def shapes(client: Any, kind: Any) -> dict[str, tuple[Shape, Shape, str]]:
+    """For each: the plain command, our constructor, and our method."""
+    send = client.execute_command
+    creation = [
+        "CAPACITY",
+        1000,
+        "ERROR",
+        ERROR,
+        "WINDOW",
+        WINDOW,
+        "EX",
+        WINDOW,
+        "RENEW",
+    ]
+
+    def look_up(key: str, items: list[str]) -> Any:
+        return send("BF.MEXISTS", key, *items)
+
+    def add(key: str, items: list[str]) -> Any:
+        return send("BF.MADD", key, *items)
+
+    def insert(key: str, items: list[str]) -> Any:
+        return send("BF.INSERT", key, *creation, "ITEMS", *items)
+
+    def named(key: str, _: list[str]) -> Any:
+        return kind(client, key)
+
+    def expiring(key: str, _: list[str]) -> Any:
+        return kind.window(client, key, 1000, ERROR, WINDOW, ttl=WINDOW)
+
+    return {
+        "`window(…, ttl=…).add_many`": (insert, expiring, "add_many"),
+        "`window(…, ttl=…).contains_many`": (look_up, expiring, "contains_many"),
+        "`RedisFilter(…).add_many`": (add, named, "add_many"),
+        "`RedisFilter(…).contains_many`": (look_up, named, "contains_many"),
+    }
+
+
+async def microseconds(begin: Shape, method: str | None, items: list[str]) -> float:
+    start = time.perf_counter()
+    for user in range(USERS):
+        result = begin(f"shown:{user}", items)
+        result = await result if inspect.iscoroutine(result) else result
+        if method:
+            result = getattr(result, method)(items)
+            result = await result if inspect.iscoroutine(result) else result
+    return (time.perf_counter() - start) / USERS * 1e6
+
+
+async def compare_clients(port: int) -> None:
+    print(
+        "\n| A call of 20 items, with its constructor | Client | redis-py, µs | ironbloom, µs | Ratio |"
+    )
+    print("|---|---|--:|--:|--:|")
+    items = host_names(20, 1)
+    async with redis.asyncio.Redis(host=LOOPBACK, port=port) as awaited:
+        for name, calls in {
+            "Blocking": shapes(redis.Redis(LOOPBACK, port=port), ironbloom.RedisFilter),
+            "asyncio": shapes(awaited, ironbloom.AsyncRedisFilter),
+        }.items():
+            for label, (plain, constructor, method) in calls.items():
+                rounds = [
+                    (
+                        await microseconds(plain, None, items),
+                        await microseconds(constructor, method, items),
+                    )
+                    for _ in range(ROUNDS)
+                ]
+                theirs, ours = (median(each) for each in zip(*rounds, strict=True))
+                print(
+                    f"| {label} | {name} | {theirs:.0f} | {ours:.0f} | {ours / theirs:.2f} |"
+                )
+
+
+def compare_on_a_server(folder: str) -> None:
+    with socket.create_server((LOOPBACK, 0)) as listener:
+        port = listener.getsockname()[1]
+    command = [os.environ.get("REDIS_SERVER", "redis-server"), "--loadmodule", MODULE]
+    command += ["--bind", LOOPBACK, "--port", str(port), "--save", "", "--dir", folder]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stdout and any(
+                "Ready to accept" in it for it in server.stdout
+            )
+            asyncio.run(compare_clients(port))
+        finally:
+            server.kill()
+
+
 if __name__ == "__main__":
-    compare_calls()
     with tempfile.TemporaryDirectory() as folder:
-        compare_opening(Path(folder) / "large.ibf")
+        sections: dict[str, Callable[[], None]] = {
+            "calls": compare_calls,
+            "opening": lambda: compare_opening(Path(folder) / "large.ibf"),
+            "server": lambda: compare_on_a_server(folder),
+        }
+        for section in sys.argv[3:] or sections:
+            sections[section]()

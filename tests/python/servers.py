@@ -1,6 +1,7 @@
 """Real servers on free loopback ports, and the command-line tool."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -79,6 +80,9 @@ class Server:
 
     def log(self) -> str:
         return (self.folder / "log").read_text(errors="replace")
+
+    def freeze(self) -> None:
+        self.process.send_signal(signal.SIGSTOP)
 
     def kill(self) -> None:
         self.process.kill()

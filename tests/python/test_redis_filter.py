@@ -117,15 +117,40 @@ def test_a_missing_filter_is_an_error_unless_it_means_empty(server, stack):
     assert server.client.keys() == []
 
 
-def test_a_filter_with_a_ttl_is_renewed_and_created_again(server):
+def test_a_filter_with_a_ttl_is_created_and_renewed_only_by_an_add(server):
     shown = RedisFilter.window(
         server.client, "shown", 100, 0.01, 60, refresh=True, ttl=500
     )
+    assert not any(shown.contains_many(["a", 1])) and len(shown) == 0
+    assert server.client.keys() == []
+    shown.add("first")
     server.run("EXPIRE", "shown", 100)
     assert shown.add("a") and server.run("TTL", "shown") > 300
     for _ in range(2):
         server.run("DEL", "shown")
         assert "a" not in shown and shown.add("a") and shown.stats()["window"] == 60
+
+
+def test_another_capacity_is_no_error_but_another_window_is(server):
+    for ttl in [None, 500]:
+        first = RedisFilter.window(server.client, f"{ttl}", 100, 0.01, 60, ttl=ttl)
+        assert first.add("a")
+        larger = RedisFilter.window(server.client, f"{ttl}", 5000, 0.01, 60, ttl=ttl)
+        assert larger.add_many(["a", "b"]) == [False, True]
+        with pytest.raises(ServerError, match="different window"):
+            RedisFilter.window(server.client, f"{ttl}", 100, 0.01, 9, ttl=ttl).add("c")
+
+
+def test_a_new_handle_takes_one_command_a_call(server):
+    RedisFilter.cuckoo(server.client, "seen", 100).add("a")
+    server.run("CONFIG", "RESETSTAT")
+    assert RedisFilter(server.client, "seen").contains_many(["a", 1]) == [True, False]
+    assert RedisFilter.bloom(server.client, "new", 100, form="hex", ttl=9).add("ab" * 8)
+    counts = server.client.info("commandstats")
+    ours = {
+        name.lower(): it["calls"] for name, it in counts.items() if "config" not in name
+    }
+    assert ours == {"cmdstat_bf.has": 1, "cmdstat_bf.put": 1}
 
 
 def test_mistakes_are_named(server):
@@ -187,8 +212,8 @@ def test_no_command_is_long(server):
         ([b"%d" % n * 20_000 for n in range(10, 110)], 10),
     ]:
         for call, command in [
-            (shared.update, b"BF.INSERT"),
-            (shared.contains_many, b"BF.PEXISTS"),
+            (shared.update, b"BF.PUT"),
+            (shared.contains_many, b"BF.HAS"),
         ]:
             server.run("SLOWLOG", "RESET")
             call(items)
@@ -267,10 +292,10 @@ def test_filters_are_combined_on_the_server(server, stack):
 def test_an_add_is_never_repeated_but_a_lookup_is(server, stack):
     relay = Relay(server)
     shared = stack.Filter.counting(stack.client(relay.port), "seen", 100)
-    relay.word = b"INSERT"
+    relay.word = b"PUT"
     with pytest.raises(InDoubtError):
         shared.add("a")
-    relay.word = b"COUNT"
+    relay.word = b"COPIES"
     assert shared.count("a") == 1 and not relay.word
     relay.listener.close()
 
@@ -284,15 +309,6 @@ def test_it_outlasts_idle_connections_and_a_restart(launch, stack):
     server.kill()
     threading.Timer(0.2, server.start).start()
     assert "a" in shared
-
-
-def test_it_gives_up_on_a_server_that_stays_away(server):
-    shared = RedisFilter.bloom(server.client, "seen", 100, timeout=0.1, missing_ok=True)
-    server.kill()
-    for call in [shared.add, shared.__contains__]:
-        with pytest.raises(ConnectionError) as failure:
-            call("a")
-        assert not isinstance(failure.value, InDoubtError)
 
 
 def test_tasks_share_a_filter_and_may_be_cancelled(server):

@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from ironbloom import ServerError
 from ironbloom.scrapy import DupeFilter
 from scrapy.crawler import Crawler
 from scrapy.utils.request import RequestFingerprinter
+from scrapy_redis.dupefilter import RFPDupeFilter as RedisDupeFilter
 from servers import HOST, Relay, wait_until
 
 PAGES = 150
@@ -110,10 +112,10 @@ class Site(scrapy.Spider):
     name = "site"
 
 
-def dupefilter(url, **settings):
+def dupefilter(url, kind=DupeFilter, **settings):
     crawler = Crawler(Site, {"REDIS_URL": url, **settings})
     crawler.request_fingerprinter = RequestFingerprinter()
-    return DupeFilter.from_crawler(crawler)
+    return kind.from_crawler(crawler)
 
 
 def test_a_page_is_due_once_the_period_has_passed(server):
@@ -135,10 +137,53 @@ def test_a_page_is_due_once_the_period_has_passed(server):
     assert server.client.keys() == []
 
 
+def test_a_larger_capacity_does_not_stop_a_crawl(server):
+    request = scrapy.Request("http://site.example/")
+    assert not dupefilter(server.url, IRONBLOOM_CAPACITY=100).request_seen(request)
+    assert dupefilter(server.url, IRONBLOOM_CAPACITY=10_000).request_seen(request)
+
+
+class WithoutQueries(DupeFilter):
+    def request_fingerprint(self, request):
+        return request.url.partition("?")[0]
+
+
+@pytest.mark.filterwarnings("ignore:Overriding RFPDupeFilter")
+def test_a_fingerprint_of_the_users_own_is_honoured(server):
+    server.run("SADD", "site:dupefilter", "http://site.example/old")
+    seen = dupefilter(server.url, WithoutQueries)
+    paths = ["a?1", "a?2", "b", "old?3"]
+    requests = [scrapy.Request(f"http://site.example/{path}") for path in paths]
+    assert [*map(seen.request_seen, requests)] == [False, True, False, True]
+
+
+@pytest.mark.parametrize("period", [None, 1000])
+@pytest.mark.parametrize("key", [None, "all:%(spider)s"])
+def test_it_takes_over_from_scrapy_redis(server, key, period):
+    old_key, new_key = ("all:site",) * 2 if key else ("site:dupefilter", "site:seen")
+    old = RedisDupeFilter(server.client, old_key)
+    requests = [scrapy.Request(f"http://site.example/{n}") for n in range(30)]
+    assert not any(map(old.request_seen, requests[:20]))
+    server.run("SADD", old_key, *range(25_000))
+    settings = {"SCHEDULER_DUPEFILTER_KEY": key, "IRONBLOOM_RECRAWL_AFTER": period}
+    with ThreadPoolExecutor() as threads:
+        first, second = threads.map(lambda _: dupefilter(server.url, **settings), "12")
+    assert [*map(first.request_seen, requests)] == [True] * 20 + [False] * 10
+    for later in [second, dupefilter(server.url, **settings)]:
+        assert all(map(later.request_seen, requests))
+    assert {*server.client.keys()} == {
+        new_key.encode(),
+        f"{new_key}:inherited".encode(),
+    }
+    assert (server.run("TTL", f"{new_key}:inherited") > 0) == bool(period)
+    first.clear()
+    assert server.client.keys() == []
+
+
 def test_a_page_whose_claim_is_in_doubt_is_fetched(server, monkeypatch):
     monkeypatch.setitem(sys.modules, "scrapy_redis.connection", None)
     relay, request = Relay(server), scrapy.Request("http://site.example/")
     seen = dupefilter(f"redis://{HOST}:{relay.port}")
-    relay.word = b"INSERT"
+    relay.word = b"PUT"
     assert [seen.request_seen(request), seen.request_seen(request)] == [False, True]
     relay.listener.close()

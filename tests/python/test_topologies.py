@@ -1,7 +1,8 @@
 """Clusters and Sentinels, while they change."""
 
+import threading
+
 import numpy as np
-import pytest
 import redis
 from ironbloom import Filter
 from servers import HOST, PROJECT, wait_until
@@ -37,25 +38,7 @@ def test_a_cluster_through_a_slot_migration(cluster, stack):
     assert shared.count("asked") == 2 and target.run("CF.EXISTS", "seen", "moved") == 1
 
 
-@pytest.fixture
-def watched(launch):
-    primary = launch()
-    replica = launch(f"replicaof {HOST} {primary.port}")
-    wait_until(
-        "it is in sync", lambda: replica.client.info()["master_link_status"] == "up"
-    )
-    # A busy machine must not make it think that the primary is down.
-    config = f"sentinel monitor main {HOST} {primary.port} 1\nsentinel down-after-milliseconds main 600000"
-    return primary, replica, launch(config, module=None, is_sentinel=True)
-
-
-def test_a_push_goes_to_the_primary_that_the_sentinel_names(watched, stack):
-    primary, replica, sentinel = watched
-    # A push waits that long for the old primary to follow the new one.
-    shared = stack.Filter.bloom(stack.primary(sentinel), "seen", 100, timeout=0.5)
-    assert shared.add("old")
-    wait_until("it is replicated", lambda: replica.run("BF.EXISTS", "seen", "old"))
-
+def fail_over(sentinel, replica):
     def has_begun():
         try:
             return sentinel.run("SENTINEL", "FAILOVER", "main")
@@ -67,6 +50,42 @@ def test_a_push_goes_to_the_primary_that_the_sentinel_names(watched, stack):
     wait_until(
         "it names the replica", lambda: int(sentinel.run(*named)[1]) == replica.port
     )
+
+
+def test_an_add_that_a_demoted_primary_refuses_is_retried(watched, stack):
+    primary, replica, sentinel = watched
+    shared = stack.Filter.counting(stack.primary(sentinel), "seen", 100, timeout=120)
+    wait_until("it is replicated", lambda: replica.run("EXISTS", "seen"))
+    replica.run("REPLICAOF", "NO", "ONE")
+    primary.run("REPLICAOF", HOST, replica.port)
+
+    def name_the_new_primary():
+        refusals = lambda: "errorstat_READONLY" in primary.client.info("errorstats")
+        wait_until("the add is refused", refusals)
+        sentinel.run("SENTINEL", "REMOVE", "main")
+        sentinel.run("SENTINEL", "MONITOR", "main", HOST, replica.port, 1)
+
+    threading.Thread(target=name_the_new_primary).start()
+    assert shared.add("a") and replica.run("BF.COUNT", "seen", "a") == 1
+
+
+def test_a_frozen_sentinel_does_not_stop_a_known_primary(watched, stack):
+    _, _, sentinel = watched
+    client = stack.primary(sentinel)
+    shared = stack.Filter.bloom(client, "seen", 100, timeout=3)
+    sentinel.freeze()
+    shared.push(Filter.from_items(["a"]))
+    assert "a" in shared
+
+
+def test_a_push_goes_to_the_primary_that_the_sentinel_names(watched, stack):
+    primary, replica, sentinel = watched
+    # A push waits that long for the old primary to follow the new one.
+    shared = stack.Filter.bloom(stack.primary(sentinel), "seen", 100, timeout=3)
+    assert shared.add("old")
+    wait_until("it is replicated", lambda: replica.run("BF.EXISTS", "seen", "old"))
+
+    fail_over(sentinel, replica)
     # The old primary still takes writes, on the connection that is in the pool.
     assert primary.client.info()["role"] == "master"
     local = Filter.bloom(100)

@@ -112,8 +112,8 @@ fn a_lookup_whose_reply_is_lost_is_repeated_and_an_add_is_not() {
     let server = Server::start();
     Tool::on(&server).ok("load seen --as lines --capacity 100", "member\n");
     for (line, verb, outcome) in [
-        ("check seen", "BF.PEXISTS", (Some(0), "member\n", 2)),
-        ("dedupe seen", "BF.INSERT", (Some(2), "", 1)),
+        ("check seen", "BF.HAS", (Some(0), "member\n", 2)),
+        ("dedupe seen", "BF.PUT", (Some(2), "", 1)),
     ] {
         let mut is_first = true;
         let tool = relay::through(&server, move |words| {
@@ -135,7 +135,7 @@ fn a_user_who_may_only_read_can_check_back_up_and_audit() {
         let mut client = node.client();
         client.run("ACL SETUSER reader on >secret ~list* +@read");
         if client.is_redis_before([7, 2]) {
-            client.run("ACL SETUSER reader +bf.pexists +bf.stats +bf.scandump");
+            client.run("ACL SETUSER reader +bf.has +bf.stats +bf.scandump");
         }
     }
     let tool = Tool::at(&format!("redis://reader:secret@127.0.0.1:{}", cluster.nodes[1].port));
@@ -157,6 +157,21 @@ fn a_url_may_have_only_a_password() {
     assert_eq!(at(":se%2Fcret").ok("check seen", "a\n"), "a\n");
     at("wrong").refuses("check seen", "a\n", "WRONGPASS");
     at("wrong").refuses("check seen --timeout 0", "a\n", "a time over 0");
+}
+
+#[test]
+fn a_url_names_the_database_and_the_login_as_it_does_to_redis_py() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.run("ACL SETUSER loader on >secret ~* +@all");
+    client.run("ACL SETUSER default off");
+    let at = |rest| Tool::at(&format!("{}{rest}&username=loader&password=secret", url_of(&server)));
+    for (rest, database) in [("?db=2", 2), ("/1?db=3", 3), ("/4?db=", 4), ("?db=5&db=6", 5)] {
+        at(rest).ok("load list --as lines", "a\n");
+        client.run(&format!("SELECT {database}"));
+        assert_eq!(client.int("BF.EXISTS list a"), 1, "{rest}");
+    }
+    at("?db=two").refuses("info list", "", "the URL is not of the form");
 }
 
 fn openssl(tool: &Tool, line: &str) {

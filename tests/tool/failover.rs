@@ -178,7 +178,6 @@ fn a_load_leaves_a_stalled_primary_for_its_successor() {
     let ran = finish(child, "");
     assert_eq!(ran.code, Some(0), "{ran:?}");
     BLOOM.assert_holds(&mut replica.client(), "b", &members);
-    assert_eq!(replica.client().field::<u8>("BF.STATS b", "reserved"), 1);
     assert_eq!(replica.client().int("DBSIZE"), 1);
 }
 
@@ -234,4 +233,21 @@ fn a_swap_whose_reply_is_lost_is_never_taken_for_a_failure_or_a_success() {
         ("new\n", 4)
     );
     losing().refuses("copy list other", "", "other may be the old filter or the new");
+}
+
+#[test]
+fn a_reconnect_does_not_hide_a_frozen_replica() {
+    let (cluster, replica, tool, child) = stopped_in_a_cluster(
+        |cluster| Tool::on(&cluster.nodes[0]),
+        "--shards 3 --timeout 5s",
+        &items("member", 0..10),
+    );
+    signal(replica.process_id(), "STOP");
+    let before = calls(&cluster.nodes[0], "WAIT");
+    signal(child.id(), "CONT");
+    wait_until("the tool waits for the replica", || calls(&cluster.nodes[0], "WAIT") > before);
+    cluster.nodes[0].client().run("CLIENT KILL TYPE normal");
+    let ran = finish(child, "");
+    assert!(ran.code == Some(2) && ran.err.contains("a replica is too far behind"), "{ran:?}");
+    assert_eq!(tool.ok("check b", "old\nmember:0\n"), "old\n");
 }

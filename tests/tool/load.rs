@@ -11,7 +11,7 @@ fn keys(client: &mut Client) -> Vec<String> {
 }
 
 #[test]
-fn a_list_becomes_a_trusted_filter_of_its_size_and_rate() {
+fn a_list_becomes_a_filter_of_its_size_and_rate() {
     let server = Server::start();
     let (tool, mut client) = (Tool::on(&server), server.client());
     let members = items("member", 0..400_000);
@@ -22,7 +22,6 @@ fn a_list_becomes_a_trusted_filter_of_its_size_and_rate() {
     assert!(hits > 0 && hits as f64 <= most_hits(0.01, 100_000), "{hits}");
     let info = tool.info("list");
     assert!(info["kind"] == "list" && info["items"] == 400_000, "{info}");
-    assert_eq!(client.field::<u8>("BF.STATS list", "reserved"), 1);
     assert_eq!((keys(&mut client), client.int("TTL list")), (vec!["list".into()], -1));
     assert_eq!(tool.files(), [""; 0]);
     tool.ok("copy list file:list", "");
@@ -109,7 +108,7 @@ fn only_a_filter_is_replaced() {
     client.add_records("whole", 0..2000);
     let chunks = client.scan_dump("BF", "whole");
     client.load_chunks("BF", "half", &chunks[..2]);
-    tool.refuses("check half", "a\n", "still loading");
+    tool.refuses("check half", "a\n", "half loaded");
     tool.ok("load half --as lines", "a\n");
     assert_eq!(client.int("BF.EXISTS half a"), 1);
 }
@@ -248,23 +247,24 @@ fn loads_at_once_all_succeed_and_leave_one_filter() {
 }
 
 #[test]
-fn a_load_vouches_for_every_shard_and_a_copy_for_none() {
+fn neither_a_load_nor_a_copy_vouches_for_a_filter() {
     let server = Server::start();
     let (tool, mut client) = (Tool::on(&server), server.client());
     for options in ["", "--shards 3"] {
         client.run("FLUSHALL");
         tool.ok(&format!("load loaded --as lines {options}"), "member\n");
         tool.ok("copy loaded copied", "");
-        for (name, verdict) in [("loaded", "absent"), ("copied", "unguarded")] {
+        for name in ["loaded", "copied"] {
             let pattern = if options.is_empty() { name.into() } else { format!("{name}:shard:*") };
             let keys: Vec<String> = client.with("KEYS", pattern);
             let guard = |key| client.with::<(String, ())>("BF.GUARD", (key, "stranger")).0;
             assert_eq!(
                 Vec::from_iter(keys.iter().map(guard)),
-                vec![verdict; 1 + 2 * usize::from(!options.is_empty())]
+                vec!["unguarded"; 1 + 2 * usize::from(!options.is_empty())]
             );
         }
     }
+    client.get::<Vec<String>>("KEYS loaded:shard:*").iter().for_each(|key| client.vouch(key));
     assert_eq!(tool.info("loaded")["reserved"], true);
     let last: String = client.get("HGET loaded 2");
     client.run(&format!("BF.TRUST {last} NO"));

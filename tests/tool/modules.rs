@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use crate::harness::*;
 use crate::relay::{self, Verdict, hiding};
-use crate::tool::{Tool, calls, lines};
+use crate::tool::{Tool, calls, exchange, finish, lines};
 
 /// A server with ironbloom beside the stand-in module, whose `BF.ADD` makes keys of this type.
 fn beside_keys_of(type_name: &str) -> Server {
@@ -61,11 +61,12 @@ fn beside_another_module_it_uses_the_second_names() {
 }
 
 #[test]
-fn the_first_release_is_refused() {
+fn an_earlier_release_is_refused() {
     let server = Server::start();
-    let tool = hiding(&server, &["IBF.PADD"]);
-    for line in ["load list --as lines", "check list", "dedupe list", "audit"] {
-        tool.refuses(line, "a\n", "ironbloom 0.1, which this tool does not support");
+    for lacks in [&["IBF.PUT"][..], &["IBF.PUT", "IBF.PADD"], &["IBF.PUT", "BF.PADD"]] {
+        for line in ["load list --as lines", "check list", "dedupe list", "audit"] {
+            hiding(&server, lacks).refuses(line, "a\n", "before 0.4; upgrade its module");
+        }
     }
     assert_eq!(server.client().int("DBSIZE"), 0);
 }
@@ -73,7 +74,8 @@ fn the_first_release_is_refused() {
 #[test]
 fn with_only_redisblooms_commands_it_reads_and_restores_but_creates_nothing() {
     let server = Server::start();
-    let (tool, mut client) = (hiding(&server, &["IBF.PADD", "BF.PADD"]), server.client());
+    let (tool, mut client) =
+        (hiding(&server, &["IBF.PUT", "IBF.PADD", "BF.PADD"]), server.client());
     let members = items("member", 0..3000);
     for kind in [REDIS_BLOOM, REDIS_CUCKOO] {
         client.run(&kind.reserve(kind.name, 100));
@@ -81,6 +83,13 @@ fn with_only_redisblooms_commands_it_reads_and_restores_but_creates_nothing() {
         tool.ok(&format!("copy {} file:f --replace", kind.name), "");
         tool.ok("copy file:f restored --replace", "");
         tool.assert_holds("restored", &members);
+        assert_eq!(tool.ok(&format!("dedupe {}", kind.name), "member:7\n"), "");
+        let mut check = tool.spawn(&format!("check {} --invert", kind.name));
+        assert_eq!(exchange(&mut check, "stranger"), "stranger");
+        client.run(&format!("RENAME {} aside", kind.name));
+        let ran = finish(check, "member:7\n");
+        assert!(ran.code == Some(2) && ran.err.contains("no filter named"), "{ran:?}");
+        client.run(&format!("RENAME aside {}", kind.name));
         let (remote, local) = (tool.info("restored"), tool.info("file:f"));
         for field in
             ["kind", "format", "items", "capacity", "reserved_capacity", "layers", "expansion"]
@@ -93,7 +102,7 @@ fn with_only_redisblooms_commands_it_reads_and_restores_but_creates_nothing() {
     for line in ["load new --as lines", "dedupe new", "copy file:native new"] {
         tool.refuses(line, "a\n", "coexist yes");
     }
-    assert_never_called(&server, &["pexists", ".stats"]);
+    assert_never_called(&server, &[".has", ".put", ".stats"]);
 }
 
 #[test]
@@ -152,7 +161,10 @@ fn a_filter_that_replaces_redisblooms_in_mid_scan_is_not_mixed_with_it() {
     client.run("BF.SCANDUMP rebuilt 0");
     let mut scans = 0;
     let tool = relay::through(&server, move |words| {
-        words.iter_mut().filter(|word| word.ends_with(b"BF.PADD")).for_each(Vec::clear);
+        words
+            .iter_mut()
+            .filter(|word| word.ends_with(b"BF.PADD") || *word == b"IBF.PUT")
+            .for_each(Vec::clear);
         scans += u32::from(words[0] == b"BF.SCANDUMP");
         // After the header and one chunk.
         if words[0] == b"BF.SCANDUMP" && scans == 3 {

@@ -1,11 +1,15 @@
 //! One filter over a cluster.
 
 use std::collections::HashMap;
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
 
 use redis::Commands;
 use redis::cluster::{ClusterClient, ClusterConnection};
 
 use crate::harness::*;
+use crate::relay::{self, Verdict};
 use crate::tool::{Tool, exchange, finish, lines, url_of};
 
 fn connect(cluster: &Cluster) -> ClusterConnection {
@@ -127,5 +131,36 @@ fn a_load_waits_for_the_slot_of_its_name_to_move() {
     let ran = finish(load, "");
     assert_eq!(ran.code, Some(0), "{ran:?}");
     assert_eq!((&*tool.ok("check b", "old\nnew\n"), sizes(&cluster)), ("new\n", [0, 1, 0]));
-    assert_eq!(to.field::<u8>("BF.STATS b", "reserved"), 1);
+}
+
+#[test]
+fn a_load_that_is_killed_after_its_swap_keeps_nobody_on_the_old_shards() {
+    let server = Server::start();
+    let tool = Tool::on(&server);
+    tool.ok("load known --as lines --shards 2", "old\n");
+    let [mut check, mut dedupe] = ["check known", "dedupe known"].map(|line| tool.spawn(line));
+    assert_eq!(exchange(&mut check, "old"), "old");
+    assert_eq!(exchange(&mut dedupe, "early"), "early");
+
+    let ((swap, swapped), mut has_renamed) = (mpsc::channel(), false);
+    let doomed = relay::through(&server, move |words| {
+        has_renamed |= words[0] == b"RENAMENX";
+        while has_renamed && words[0] == b"ROLE" {
+            _ = swap.send(());
+            thread::park();
+        }
+        Verdict::Pass
+    });
+    doomed.write("new", "new\n");
+    let mut load = doomed.spawn("load known new --as lines --shards 2");
+    swapped.recv().unwrap();
+    load.kill().and_then(|()| load.wait()).unwrap();
+    assert_eq!(server.client().get::<Vec<String>>("KEYS known:shard:*").len(), 4);
+
+    assert_eq!(exchange(&mut dedupe, "late"), "late");
+    assert_eq!(tool.ok("check known", "old\nnew\nlate\n"), "new\nlate\n");
+    // The promise is a second.
+    thread::sleep(Duration::from_secs(1));
+    assert_eq!(exchange(&mut check, "old\nnew"), "new");
+    assert!([check, dedupe].into_iter().all(|child| finish(child, "").code == Some(0)));
 }

@@ -97,8 +97,8 @@ impl Check {
     }
 
     fn open<'a>(&self, place: &Place, store: &'a mut Store) -> Result<Asked<'a>> {
-        let (name, mut filter) = (place.to_string(), Held::open(store)?);
-        let form = self.input.form_for(filter.form()?).with_context(|| name.clone())?;
+        let (name, filter) = (place.to_string(), Held::open(store)?);
+        let form = self.input.form_for(filter.form()).with_context(|| name.clone())?;
         Ok(Asked { name, filter, form })
     }
 
@@ -107,7 +107,7 @@ impl Check {
         let reading = batch.reading(asked.form);
         let answers = asked.filter.look_up(&reading.items.iter().collect::<Vec<_>>())?;
         ensure!(
-            self.input.form_for(asked.filter.form()?).is_ok_and(|form| form == asked.form),
+            self.input.form_for(asked.filter.form()).is_ok_and(|form| form == asked.form),
             "{} was loaded again in another form; start again from {}",
             asked.name,
             batch.start

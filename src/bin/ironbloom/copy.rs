@@ -78,12 +78,11 @@ impl Copy {
         };
         let stats = match &mut target {
             Store::File(path) if to_guava => {
-                java::write_guava(path, source.into_shards()?, self.replace)?
+                java::write_guava(path, source.into_transfer()?, self.replace)?
             }
             target => {
                 let as_ours = matches!(self.to, Some(Export::Ironbloom));
-                target
-                    .write(source, Terms { may_replace: self.replace, vouches: false, as_ours })?
+                target.write(source, Terms { may_replace: self.replace, as_ours })?
             }
         };
         let (items, bytes) = (counted(stats.items, "item"), HumanBytes(stats.bytes));

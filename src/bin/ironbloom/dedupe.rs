@@ -8,7 +8,8 @@ use ironbloom::forms::Form;
 use ironbloom::raw::Family;
 
 use crate::input::{Batch, Input, Reading};
-use crate::server::{Access, Added};
+use crate::protocol::Answers;
+use crate::server::Access;
 use crate::store::{self, Held, Place, Store};
 use crate::terminal::{Output, counted};
 use crate::{interrupt, sizing};
@@ -77,15 +78,15 @@ impl Dedupe {
             );
         }
 
-        let mut filter = Held::open(&mut store)?;
-        let form = self.input.form_for(filter.form()?).with_context(|| self.filter.to_string())?;
+        let filter = Held::open(&mut store)?;
+        let form = self.input.form_for(filter.form()).with_context(|| self.filter.to_string())?;
         let mut run = Run { filter, form, output, new_lines: 0, is_cut_off: false };
         // A line is added before it is printed, so a signal must wait until both are done.
         interrupt::defer()?;
         let read = self.input.read_questions(&[form], false, |batch| {
             run.pass(batch)?;
             ensure!(
-                self.input.form_for(run.filter.form()?).is_ok_and(|now| now == form),
+                self.input.form_for(run.filter.form()).is_ok_and(|now| now == form),
                 "{} was loaded again in another form; start again from {}",
                 self.filter,
                 batch.start
@@ -112,7 +113,7 @@ impl Dedupe {
                 store::replace_with(path, false, |output| Ok(filter.write_to(output)?))
             }
             Store::Key(server, name) => {
-                let mut reserve = server.module.native(Family::Bloom)?.of("RESERVE", name);
+                let mut reserve = server.remote.module.native(Family::Bloom)?.of("RESERVE", name);
                 // The server's defaults may be another format, or a filter that never grows.
                 reserve.arg((self.error, self.capacity, "FORMAT", "NATIVE", "EXPANSION", 2));
                 reserve.arg(self.window.map(|seconds| ("WINDOW", seconds)));
@@ -139,9 +140,9 @@ impl Run<'_> {
         let added = self.filter.add(&reading.items.iter().collect::<Vec<_>>())?;
         batch.header.inspect(|header| self.output.line(header));
         let before = self.new_lines;
-        for (line, is_new) in batch.lines().zip(reading.by_line(&added.is_new)) {
+        for (line, is_new) in batch.lines().zip(reading.by_line(&added.each)) {
             // A line with no item cannot be a duplicate.
-            if is_new.is_empty() || is_new.contains(&true) {
+            if is_new.is_empty() || is_new.contains(&1) {
                 self.output.line(line);
                 self.new_lines += 1;
             }
@@ -177,10 +178,10 @@ impl Run<'_> {
 }
 
 /// The lines that were not printed, though the server may have taken an item of theirs.
-fn doubtful_lines(reading: &Reading, added: &Added) -> u64 {
-    let mut is_new: Vec<_> = added.is_new.iter().copied().map(Some).collect();
+fn doubtful_lines(reading: &Reading, added: &Answers) -> u64 {
+    let mut is_new: Vec<_> = added.each.iter().copied().map(Some).collect();
     added.in_doubt.iter().for_each(|&place| is_new[place] = None);
-    let is_doubtful = |own: &[_]| own.contains(&None) && !own.contains(&Some(true));
+    let is_doubtful = |own: &[_]| own.contains(&None) && !own.contains(&Some(1));
     reading.by_line(&is_new).filter(|own| is_doubtful(own)).count() as u64
 }
 

@@ -48,12 +48,15 @@ impl Info {
             ("reserved", json!(stats.trusted)),
             ("window", json!(stats.window)),
             ("untrusted_because", json!(stats.untrusted_because)),
+            ("trust_expires_in", json!(stats.trust_expires_in)),
         ];
         if self.json {
             output.line(Value::from_iter(fields).to_string());
             return Ok(());
         }
         for (label, value) in fields {
+            // Programs know the field by the name that `BF.STATS` has for it.
+            let label = if label == "reserved" { "trusted" } else { label };
             match value {
                 Value::Null => {}
                 Value::String(text) => output.line(format!("{label:18} {text}")),

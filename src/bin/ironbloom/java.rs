@@ -5,13 +5,13 @@ use std::path::Path;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
-use ironbloom::Filter;
 use ironbloom::raw::Unlimited;
+use ironbloom::{Filter, Sharded};
 
 use crate::interrupt;
-use crate::protocol::Stats;
-use crate::server::{Server, command};
-use crate::store::{self, Shards, Source};
+use crate::protocol::{Stats, command};
+use crate::server::Server;
+use crate::store::{self, Source, Transfer};
 use crate::terminal::{self, shown};
 
 /// One `GET` of a large bitmap would block the server.
@@ -22,13 +22,13 @@ pub fn read_guava(path: &Path) -> Result<Filter> {
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 
-pub fn write_guava(path: &Path, mut shards: Shards, may_replace: bool) -> Result<Stats> {
+pub fn write_guava(path: &Path, mut shards: Transfer, may_replace: bool) -> Result<Stats> {
     ensure!(shards.count == 1, "a filter in shards cannot go to Guava");
     let filter = shards.each.next().context("there is no filter")??;
     let bytes = filter.to_guava()?;
     interrupt::defer()?;
     store::replace_with(path, may_replace, |output| Ok(output.write_all(&bytes)?))?;
-    Stats::of(&filter)
+    Ok(Stats::of(&filter)?)
 }
 
 pub fn read_redisson(server: &mut Server, name: &[u8]) -> Result<Source<'static>> {
@@ -42,10 +42,11 @@ pub fn read_redisson(server: &mut Server, name: &[u8]) -> Result<Source<'static>
         let (expected, error) =
             (config.field("expectedInsertions")?, config.field("falseProbability")?);
         // A bitmap that was created after `expire` has no TTL, but is of no use without its config.
-        let expiry = [server.expiry(name)?, server.expiry(&key)?].into_iter().flatten().min();
+        let mut expiry_of = |key| server.run(|remote| remote.expiry(key));
+        let expiry = [expiry_of(name)?, expiry_of(&key)?].into_iter().flatten().min();
         let bitmap = bitmap(server, name)?;
         let filter = Filter::from_redisson(&bitmap, size, hashes, expected, error, &Unlimited)?;
-        Ok(Source::Memory { shards: vec![filter], expiry })
+        Ok(Source::Memory(Sharded::new(vec![filter]), expiry))
     };
     read().with_context(|| format!("cannot read {} as Redisson's filter", shown(name)))
 }

@@ -4,13 +4,13 @@ use anyhow::{Context, Result, ensure};
 use indicatif::HumanBytes;
 use ironbloom::forms::Form;
 use ironbloom::raw::{Family, Kind, Spec, Unlimited};
-use ironbloom::{Filter, ListBuilder};
+use ironbloom::{Filter, ListBuilder, Sharded};
 
 use crate::input::{Items, List, Role, Summary};
-use crate::protocol::Terms;
-use crate::server::{Access, MAX_SHARDS};
+use crate::protocol::{MAX_SHARDS, Terms};
+use crate::server::Access;
 use crate::sizing;
-use crate::store::{Held, Place, Store};
+use crate::store::{Place, Store};
 use crate::terminal::{Output, counted};
 
 /// Enough for their memory accesses to overlap, and few enough to stay in the cache.
@@ -61,7 +61,7 @@ impl Load {
         let mut store = self.filter.open(access)?;
         if let Store::Key(server, _) = &store {
             // Before the list is read, which may take long.
-            server.module.native(Family::Bloom)?;
+            server.remote.module.native(Family::Bloom)?;
         }
         let old_items =
             if self.force { store.exists().map(|_| 0)? } else { store.items_at_stake()? };
@@ -80,7 +80,7 @@ impl Load {
             self.filter,
         );
 
-        let terms = Terms { may_replace: true, vouches: true, as_ours: true };
+        let terms = Terms { may_replace: true, as_ours: true };
         let stats = store.write(shards.into(), terms)?;
         output.line(report);
         output.line(format!(
@@ -112,19 +112,19 @@ impl Load {
     fn build_bloom(&self, capacity: u64) -> Result<(Vec<Filter>, Summary)> {
         let (mut filter, mut items) = (self.empty_filter(capacity)?, Items::default());
         let mut flush = |items: &mut Items| {
-            let added = filter.add(&items.iter().collect::<Vec<_>>())?;
+            filter.insert_each(&items.iter().collect::<Vec<_>>())?;
             items.truncate(0);
-            added.refusal.map_or(Ok(()), Err)
+            Ok(())
         };
         let summary = self.input.read(self.force, |_, entry| {
             items.push(entry);
             if items.len() == ITEMS_AN_ADD { flush(&mut items) } else { Ok(()) }
         })?;
         flush(&mut items)?;
-        Ok((filter.into_memory().unwrap_or_default(), summary))
+        Ok((filter.into_shards(), summary))
     }
 
-    fn empty_filter(&self, capacity: u64) -> Result<Held<'static>> {
+    fn empty_filter(&self, capacity: u64) -> Result<Sharded> {
         let mut each = capacity.div_ceil(self.shards as u64);
         if self.shards > 1 {
             // Four standard deviations, so that hardly any shard has to grow.
@@ -132,6 +132,6 @@ impl Load {
         }
         let spec = Spec::new(Kind::Bloom, self.error, each);
         let shards = (0..self.shards).map(|_| Filter::new(spec, &Unlimited));
-        shards.collect::<Result<_, _>>().map(Held::Memory).context("cannot build the filter")
+        shards.collect::<Result<_, _>>().map(Sharded::new).context("cannot build the filter")
     }
 }

@@ -49,7 +49,8 @@ fn refused(error: Error) -> io::Error {
 
 /// Reads up to `length` bytes. It allocates as they arrive, so a false length takes no memory.
 fn read_up_to(input: &mut impl Read, length: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(length.min(2 << 20) as usize);
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(length.min(2 << 20) as usize)?;
     input.take(length).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

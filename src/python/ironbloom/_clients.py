@@ -1,77 +1,103 @@
-"""What differs between redis-py and valkey-py, and between their kinds of client.
-
-The coroutines here serve blocking clients too, with which they never suspend.
-"""
+"""What a client of redis-py or valkey-py says of its server, and how to connect there."""
 
 import functools
 import importlib
-import inspect
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import re
+from typing import Any, TypeAlias
 
+from ._native import InDoubtError, MissingError, Server, ServerError
 from ._types import Client
 
+# A host or a socket's path, a port, and whether it is a Sentinel.
+Node: TypeAlias = tuple[str, int | None, bool]
 
-class Library(NamedTuple):
-    name: str
-    exceptions: Any
-    # All that it raises when a server cannot be reached, or refuses.
-    errors: tuple[type[Exception], ...]
-    is_async: bool
-
-
-def library_of(client: object) -> Library:
-    client_class: type = type(client)
-    return _library_with(client_class)
+# The settings with which a connection would wait, retry, or hear more than replies.
+_UNWANTED = re.compile("timeout|retry|health|cache|maint|orig_|parser|connection_pool")
 
 
 @functools.cache
-def _library_with(client_class: type) -> Library:
+def library_of(client_class: type) -> tuple[str, bool]:
+    """Its name, and whether the class is for asyncio."""
     for base in client_class.__mro__:
         name = base.__module__.partition(".")[0]
         if name in ("redis", "valkey") and hasattr(base, "execute_command"):
-            exceptions = importlib.import_module(f"{name}.exceptions")
-            roots = (f"{name.title()}Error", f"{name.title()}ClusterException")
-            errors = (OSError, *(getattr(exceptions, root) for root in roots))
-            return Library(name, exceptions, errors, ".asyncio" in base.__module__)
+            return name, ".asyncio" in base.__module__
     raise TypeError(f"{client_class.__name__} is no client of redis-py or valkey-py")
 
 
-async def settled(result: Any) -> Any:
-    return await result if inspect.isawaitable(result) else result
-
-
 @functools.cache
-def _arguments_for_a_connection(pool_class: Any) -> list[str]:
-    """Older pools need a command's name, which newer ones warn of."""
-    name = inspect.signature(pool_class.get_connection).parameters.get("command_name")
-    return ["PING"] if name and name.default is name.empty else []
+def _also_the_librarys(ours: type[Exception], library: str) -> type[Exception]:
+    name = "ConnectionError" if issubclass(ours, ConnectionError) else "ResponseError"
+    theirs = getattr(importlib.import_module(f"{library}.exceptions"), name)
+    members = {"__module__": "ironbloom", "__reduce__": lambda self: (ours, self.args)}
+    return type(ours.__name__, (ours, theirs), members)
 
 
-class Borrowed(NamedTuple):
-    connection: Any
-    give_back: Callable[[Any], Any]
+def _address(pool: Any) -> tuple[str, int | None]:
+    settings = pool.connection_kwargs
+    if "path" in settings:
+        return str(settings["path"]), None
+    return settings.get("host", "localhost"), int(settings.get("port", 6379))
 
 
-async def borrow(client: Client, node: Any) -> Borrowed:
-    """A live connection of the client's own, to a cluster's node if one is given."""
-    if node is not None and hasattr(node, "acquire_connection"):
-        return await _borrow_without_pool(node)
-    if node is not None:
-        client = getattr(client, f"get_{library_of(client).name}_connection")(node)
-    pool = client.connection_pool
-    arguments = _arguments_for_a_connection(pool.__class__)
-    return Borrowed(await settled(pool.get_connection(*arguments)), pool.release)
+class Settings:
+    """A client's server, with the client's login, database and TLS.
 
+    The client's own connections cannot serve. It sends a command again when a reply is
+    lost, and a repeated add calls a new item old. And nothing can bound the time for
+    which it connects, asks Sentinels and retries.
+    """
 
-async def _borrow_without_pool(node: Any) -> Borrowed:
-    give_back = getattr(node, "release", None) or node._free.append
-    connection = node.acquire_connection()
-    try:
-        # Unlike a pool, an asyncio cluster does not see that an idle one was closed.
-        await connection.send_command("PING")
-        await connection.read_response()
-    except BaseException:
-        give_back(connection)
-        raise
-    return Borrowed(connection, give_back)
+    OURS = (ConnectionError, InDoubtError, MissingError, ServerError)
+
+    def __init__(self, client: Client) -> None:
+        self._library, is_async = library_of(client.__class__)
+        self._exceptions = importlib.import_module(f"{self._library}.exceptions")
+        # All that a call raises when a server cannot be reached, or refuses.
+        self.errors = (
+            OSError,
+            getattr(self._exceptions, f"{self._library.title()}Error"),
+        )
+        self._cluster = getattr(client, "nodes_manager", None)
+        if self._cluster is None:
+            self._pool = client.connection_pool
+        elif is_async:
+            self._pool = next(iter(self._cluster.startup_nodes.values()))
+        else:
+            connect = getattr(client, f"get_{self._library}_connection")
+            self._pool = connect(client.get_default_node()).connection_pool
+        self._watcher = getattr(self._pool, "sentinel_manager", None)
+        pools = [self._pool]
+        if self._watcher:
+            pools = [sentinel.connection_pool for sentinel in self._watcher.sentinels]
+        self._given = {_address(pool): pool for pool in pools}
+        if self._cluster:
+            for node in self._cluster.startup_nodes.values():
+                self._given[node.host, int(node.port)] = self._pool
+        self.server = Server([*self._given], getattr(self._pool, "service_name", None))
+
+    def own(self, error: Exception) -> Exception:
+        """One of our errors, in a class that the client library's catches too."""
+        ours: type = error.__class__
+        return _also_the_librarys(ours, self._library)(*error.args)
+
+    def connection(self, node: Node, timeout: float) -> Any:
+        """One that is not connected yet."""
+        host, port, is_sentinel = node
+        pool = self._given[host, port] if is_sentinel else self._pool
+        given = pool.connection_kwargs.items()
+        settings = {name: value for name, value in given if not _UNWANTED.search(name)}
+        if self._cluster:
+            # It would let a replica answer.
+            settings.pop(f"{self._library}_connect_func", None)
+            if (host, port) not in self._given:
+                host, port = self._cluster.remap_host_port(host, port)
+        elif not is_sentinel:
+            host = getattr(self._watcher, "_force_master_ip", None) or host
+        if port is not None:
+            settings |= {"host": host, "port": port}
+        # A class with `connect_to` would ask the Sentinels by itself.
+        bases = pool.connection_class.__mro__
+        plain = next(base for base in bases if not hasattr(base, "connect_to"))
+        waiting = {"socket_timeout": timeout, "socket_connect_timeout": timeout}
+        return plain(**settings | waiting | {"protocol": 2})

@@ -1,191 +1,206 @@
-"""Carries the protocol's requests over the connections of the user's client.
+"""Delivers the protocol's posts. The protocol decides where they go, and what is retried."""
 
-The client's own `execute_command` cannot serve. It sends a command again when a reply
-is lost, and a repeated add calls a new item old. It also decodes and reshapes replies.
-"""
+from __future__ import annotations
 
 import asyncio
-import itertools
+import importlib
+import os
+import ssl
 import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, TypeVar
 
-from ._clients import Borrowed, borrow, library_of, settled
-from ._native import server_words
-from ._types import Client
+from ._clients import Node, Settings, library_of
+from ._native import Call
+from ._types import Client, Item
 
-ASKING = b"*1\r\n$6\r\nASKING\r\n"
-REDIRECTIONS = ("MOVED", "ASK")
-# A server gives these before it runs the command, so any request may be sent again.
-DELAYS = ("BUSY", "CLUSTERDOWN", "LOADING", "MASTERDOWN", "TRYAGAIN")
-# MOVED and then ASK are normal. More than that means that the nodes disagree.
-PROMPT_REDIRECTIONS = 2
-LONGEST_PAUSE = 0.25
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
+Commands: TypeAlias = Sequence[Sequence[Item]]
+Pool: TypeAlias = "asyncio.LifoQueue[Any]"
+T = TypeVar("T")
 
-class Unanswered(NamedTuple):
-    cause: str
-    is_in_doubt: bool
+READ_BYTES = 1 << 16
+# For each node and event loop. Further tasks wait for their turn.
+MOST_CONNECTIONS = 64
 
 
-@dataclass
-class Request:
-    slot: int | None
-    commands: bytes
-    # A transaction has several.
-    replies: int
-    is_repeatable: bool
-    outcome: Any = None
-    is_done: bool = False
-    was_redirected: bool = False
-    importer: tuple[str, int] | None = None
+class _Link(Settings):
+    IS_ASYNC: ClassVar[bool]
 
+    @classmethod
+    def of(cls, client: Client) -> Self:
+        """Clients that share a pool share a link, which lives as long as the pool."""
+        if library_of(client.__class__)[1] != cls.IS_ASYNC:
+            twin = "RedisFilter or Guard"
+            twin = twin if cls.IS_ASYNC else "AsyncRedisFilter or AsyncGuard"
+            raise TypeError(f"this client needs {twin}")
+        members = vars(client)
+        if members.get("connection") or members.get("single_connection_client"):
+            raise TypeError(
+                "a single-connection client may have selected another database; "
+                "give a client with a pool, and its database as db="
+            )
+        members = vars(members.get("connection_pool", client))
+        if "_ironbloom" not in members:
+            members["_ironbloom"] = cls(client)
+        link: Self = members["_ironbloom"]
+        return link
 
-class Link:
-    """One for each call of a method, which must `close` it.
-
-    One that `pins` keeps its connections until then, since WAIT covers only the writes
-    of its own connection.
-    """
-
-    def __init__(self, client: Client, timeout: float, pins: bool) -> None:
-        self._client, self._timeout, self._pins = client, timeout, pins
-        self._library = library_of(client)
-        self._cluster = getattr(client, "nodes_manager", None)
-        pool = getattr(client, "connection_pool", None)
-        self._sentinel_pool = pool if getattr(pool, "is_master", False) else None
-        self._borrowed: dict[str | None, Borrowed] = {}
-
-    async def send(self, packed: list[Any]) -> list[Any]:
-        """A reply, the server's error or an `Unanswered` for each request."""
-        pending = requests = [Request(*fields) for fields in packed]
-        start = time.monotonic()
-        for attempt in itertools.count():
-            await self._try_once(pending)
-            pending = [request for request in pending if not request.is_done]
-            if not pending:
-                break
-            waited = time.monotonic() - start
-            is_prompt = all(request.was_redirected for request in pending)
-            if not is_prompt or attempt >= PROMPT_REDIRECTIONS:
-                if waited >= self._timeout:
-                    break
-                sleep = asyncio.sleep if self._library.is_async else time.sleep
-                await settled(sleep(min(waited, LONGEST_PAUSE)))
-            if self._cluster and not all(request.importer for request in pending):
-                with suppress(*self._library.errors):
-                    await settled(self._cluster.initialize())
-        return [request.outcome for request in requests]
-
-    async def watched_replicas(self) -> int:
-        """How many replicas a Sentinel knows of."""
-        if (pool := self._sentinel_pool) is None:
-            return 0
-        replicas = await settled(
-            pool.sentinel_manager.discover_slaves(pool.service_name)
-        )
-        # The new primary is listed among them until its failover has ended.
-        in_use = {(held.host, held.port) for held, _ in self._borrowed.values()}
-        return len(set(replicas) - in_use)
-
-    async def close(self) -> None:
-        while self._borrowed:
-            connection, give_back = self._borrowed.popitem()[1]
-            await settled(give_back(connection))
-
-    async def _try_once(self, pending: list[Request]) -> None:
-        batches: dict[str | None, tuple[Any, list[Request]]] = {}
-        for request in pending:
-            try:
-                node = await self._node_for(request)
-            except self._library.errors as error:
-                self._fail([request], error, was_sent=False)
-            else:
-                batches.setdefault(node and node.name, (node, []))[1].append(request)
-        for node, batch in batches.values():
-            await self._exchange(node, batch)
-            if not self._pins:
-                await self.close()
-
-    async def _node_for(self, request: Request) -> Any:
-        if self._cluster is None:
-            return None
-        if self._library.is_async:
-            await self._client.initialize()
-        if request.importer:
-            address = self._cluster.remap_host_port(*request.importer)
-            if node := self._cluster.get_node(*address):
-                return node
-            request.importer = None
-        return self._cluster.get_node_from_slot(request.slot or 0)
-
-    async def _connection_to(self, node: Any) -> Any:
-        name = node and node.name
-        if self._pins and (pool := self._sentinel_pool):
-            # An old primary takes writes for some seconds after Sentinel replaced it.
-            primary = tuple(await settled(pool.get_master_address()))
-            for held, _ in list(self._borrowed.values()):
-                if (held.host, held.port) != primary:
-                    await settled(held.disconnect())
-                    await self.close()
-        if name not in self._borrowed:
-            self._borrowed[name] = await borrow(self._client, node)
-        return self._borrowed[name].connection
-
-    async def _exchange(self, node: Any, batch: list[Request]) -> None:
+    def _resume(self, call: Call[Any]) -> list[Node]:
         try:
-            connection = await self._connection_to(node)
-        except self._library.errors as error:
-            return self._fail(batch, error, was_sent=False)
-        answered = 0
-        try:
-            commands = [(ASKING if r.importer else b"") + r.commands for r in batch]
-            await settled(connection.send_packed_command(commands))
-            for request in batch:
-                self._judge(request, await self._reply(connection, request))
-                answered += 1
-        except BaseException as error:
-            # The replies that are still to come must not reach its next user.
-            connection, give_back = self._borrowed.pop(node and node.name)
-            try:
-                await settled(connection.disconnect())
-            finally:
-                await settled(give_back(connection))
-            if not isinstance(error, self._library.errors):
-                raise
-            # The client closes the connection on this reply, but it is a reply.
-            is_reply = isinstance(error, self._library.exceptions.BusyLoadingError)
-            self._fail(batch[answered : answered + 1], error, was_sent=not is_reply)
-            self._fail(batch[answered + 1 :], error, was_sent=True)
+            return call.resume()
+        except self.OURS as error:
+            raise self.own(error) from None
 
-    async def _reply(self, connection: Any, request: Request) -> Any:
-        """A transaction that was not run gives the error that stopped it."""
-        stop = reply = None
-        for _ in range(request.replies + bool(request.importer)):
-            try:
-                reply = await settled(connection.read_response(disable_decoding=True))
-            except self._library.exceptions.ResponseError as error:
-                stop = stop or error
-        return stop or reply
-
-    def _judge(self, request: Request, reply: Any) -> None:
-        words = server_words(reply) if isinstance(reply, Exception) else ""
-        code = words.partition(" ")[0]
-        request.was_redirected = self._cluster is not None and code in REDIRECTIONS
-        request.importer = None
-        if request.was_redirected and code == "ASK":
-            host, _, port = words.rpartition(" ")[2].rpartition(":")
-            request.importer = host, int(port)
-        request.is_done = not request.was_redirected and code not in DELAYS
-        request.outcome = reply if request.is_done else Unanswered(words, False)
-
-    def _fail(
-        self, requests: list[Request], error: BaseException, was_sent: bool
-    ) -> None:
-        if isinstance(error, self._library.exceptions.AuthenticationError):
+    def _fail(self, call: Call[Any], post: int, error: BaseException) -> None:
+        if isinstance(error, self._exceptions.AuthenticationError):
             raise error
-        for request in requests:
-            request.is_done = is_in_doubt = was_sent and not request.is_repeatable
-            request.outcome = Unanswered(str(error), is_in_doubt)
-            request.was_redirected, request.importer = False, None
+        call.fail(post, str(error) or "it does not answer", True)
+
+
+class Link(_Link):
+    IS_ASYNC = False
+
+    def __init__(self, client: Client) -> None:
+        super().__init__(client)
+        # By process too, since a forked child must not use its parent's.
+        self._idle: defaultdict[tuple[int, Node], list[Any]] = defaultdict(list)
+
+    def send(
+        self, key: Item, commands: Commands, timeout: float, is_repeatable: bool = True
+    ) -> Any:
+        """The undecoded reply to each command, which may be a ServerError."""
+        return self.run(self.server.send(key, commands, timeout, is_repeatable))
+
+    def run(self, call: Call[T]) -> T:
+        while nodes := self._resume(call):
+            try:
+                for post, node in enumerate(nodes):
+                    self._deliver(call, post, node)
+            except KeyboardInterrupt:
+                # So that an upload removes its keys.
+                for post in range(len(nodes)):
+                    call.fail(post, "interrupted", False)
+                with suppress(*self.errors):
+                    self.run(call)
+                raise
+        return call.result
+
+    def _deliver(self, call: Call[Any], post: int, node: Node) -> None:
+        if pause := call.pause(post):
+            time.sleep(pause)
+        idle, connection = self._idle[os.getpid(), node], None
+        try:
+            if (connection := _still_open(idle)) is None:
+                connection = self.connection(node, call.time_left(post))
+                connection.connect()
+            socket, commands = connection._sock, call.take_bytes(post)
+            socket.settimeout(call.time_left(post))
+            socket.sendall(commands)
+            while call.feed(post, socket.recv(READ_BYTES)):
+                socket.settimeout(call.time_left(post))
+            idle.append(connection)
+            connection = None
+        except self.errors as error:
+            self._fail(call, post, error)
+        finally:
+            if connection:
+                connection.disconnect()
+
+
+def _still_open(idle: list[Any]) -> Any:
+    """An idle connection has nothing to read, unless the server has closed it."""
+    with suppress(IndexError):
+        while connection := idle.pop():
+            try:
+                connection._sock.settimeout(0)
+                connection._sock.recv(1)
+            except (BlockingIOError, ssl.SSLWantReadError):
+                return connection
+            except OSError:
+                pass
+            connection.disconnect()
+    return None
+
+
+class AsyncLink(_Link):
+    IS_ASYNC = True
+    # Keeps the collector from finding a pool's connections before they are closed.
+    _open: ClassVar[set[Pool]] = set()
+
+    def __init__(self, client: Client) -> None:
+        super().__init__(client)
+        # Python 3.10 has no asyncio.timeout, so both libraries bring one.
+        module = importlib.import_module(f"{self._library}.asyncio.connection")
+        self._within = module.async_timeout
+        self._pools: dict[object, tuple[Pool, AsyncIterator[Pool]]] = {}
+
+    async def send(
+        self, key: Item, commands: Commands, timeout: float, is_repeatable: bool = True
+    ) -> Any:
+        """As `Link.send`."""
+        return await self.run(self.server.send(key, commands, timeout, is_repeatable))
+
+    async def run(self, call: Call[T]) -> T:
+        while nodes := self._resume(call):
+            posts = [self._deliver(call, *post) for post in enumerate(nodes)]
+            await (asyncio.gather(*posts) if posts[1:] else posts[0])
+        return call.result
+
+    async def _deliver(self, call: Call[Any], post: int, node: Node) -> None:
+        if pause := call.pause(post):
+            await asyncio.sleep(pause)
+        place, has_turn, connection = (asyncio.get_running_loop(), node), False, None
+        if place not in self._pools:
+            life = self._life_of_a_pool(self._pools, place)
+            self._pools[place] = await anext(life), life
+        pool = self._pools[place][0]
+        try:
+            async with self._within(call.time_left(post)):
+                connection, has_turn = await pool.get(), True
+                if connection is None or not _is_open(connection):
+                    _close(connection)
+                    connection = self.connection(node, call.time_left(post))
+                    await connection.connect()
+            connection._writer.write(call.take_bytes(post))
+            async with self._within(call.time_left(post)):
+                while call.feed(post, await connection._reader.read(READ_BYTES)):
+                    pass
+        except BaseException as error:
+            connection = _close(connection)
+            if not isinstance(error, (*self.errors, asyncio.TimeoutError)):
+                raise
+            self._fail(call, post, error)
+        finally:
+            if has_turn:
+                pool.put_nowait(connection)
+
+    @classmethod
+    async def _life_of_a_pool(cls, pools: Any, place: object) -> AsyncIterator[Pool]:
+        """An event loop ends a generator when it shuts down, or the link is gone."""
+        pool: Pool = asyncio.LifoQueue()
+        for _ in range(MOST_CONNECTIONS):
+            pool.put_nowait(None)
+        cls._open.add(pool)
+        try:
+            yield pool
+        finally:
+            cls._open.remove(pool)
+            del pools[place]
+            while not pool.empty():
+                _close(pool.get_nowait())
+
+
+def _is_open(connection: Any) -> bool:
+    return not (connection._reader.at_eof() or connection._writer.is_closing())
+
+
+def _close(connection: Any) -> Any:
+    """At once, even with bytes that a frozen server has not taken."""
+    if connection and connection._writer:
+        connection._writer.transport.abort()
+        connection._writer = None

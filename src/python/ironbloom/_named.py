@@ -1,19 +1,24 @@
 """What `RedisFilter` and `AsyncRedisFilter` have in common."""
 
-import weakref
-from typing import ClassVar
+from __future__ import annotations
 
-from ._clients import library_of
-from ._native import Filter, Handle, Server
-from ._types import Client, Duration, Item
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from ._link import AsyncLink, Link
+from ._native import Filter, Handle
+from ._types import Client, Duration, Form, Item
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 TIMEOUT = 10.0
 
-_servers: weakref.WeakKeyDictionary[Client, Server] = weakref.WeakKeyDictionary()
+L = TypeVar("L", Link, AsyncLink)
 
 
-class NamedFilter:
-    _IS_ASYNC: ClassVar[bool]
+class NamedFilter(Generic[L]):
+    _LINK: type[L]
 
     def __init__(
         self,
@@ -23,27 +28,34 @@ class NamedFilter:
         missing_ok: bool = False,
         timeout: float = TIMEOUT,
     ) -> None:
-        if library_of(client).is_async != self._IS_ASYNC:
-            twin = "RedisFilter" if self._IS_ASYNC else "AsyncRedisFilter"
-            raise TypeError(f"this client needs {twin}")
-        if not timeout >= 0:
-            raise ValueError("a timeout is 0 or more seconds")
-        self.client, self.name, self.timeout = client, name, timeout
-        self._missing_ok = missing_ok
-        self._describe(None, None, None)
+        self.client, self.name = client, name
+        self._link: L = self._LINK.of(client)
+        self._handle = Handle(self._link.server, name, missing_ok, timeout)
 
-    def _describe(
-        self, like: Filter | None, seed: Item | None, ttl: Duration | None
-    ) -> None:
-        server = _servers.setdefault(
-            self.client, Server(hasattr(self.client, "nodes_manager"))
+    @classmethod
+    def _described(
+        cls,
+        client: Client,
+        name: str | bytes,
+        kind: Callable[..., Filter],
+        *size: object,
+        form: Form = "lines",
+        seed: Item | None = None,
+        ttl: Duration | None = None,
+        missing_ok: bool = False,
+        timeout: float = TIMEOUT,
+        **more: object,
+    ) -> Self:
+        new, like = cls(client, name), kind(*size, form=form, **more)
+        new._handle = Handle(
+            new._link.server, name, missing_ok, timeout, like, seed, ttl
         )
-        self._handle = Handle(server, self.name, self._missing_ok, like, seed, ttl)
+        return new
 
-    def _handle_beside(self, other: "NamedFilter") -> Handle:
+    def _handle_beside(self, other: NamedFilter[L]) -> Handle:
         if not isinstance(other, NamedFilter):
             raise TypeError(f"{type(other).__name__} is no filter on a server")
-        if other.client is not self.client:
+        if other._link is not self._link:
             raise ValueError("both filters must have the same client")
         return other._handle
 

@@ -1,8 +1,10 @@
 """The types of the interface. None needs NumPy, Arrow or a Redis client installed."""
 
 from collections.abc import Iterable
-from datetime import timedelta
+from datetime import date, timedelta
+from decimal import Decimal
 from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, TypedDict
+from uuid import UUID
 
 
 class ArrowArray(Protocol):
@@ -18,12 +20,24 @@ class NumPyArray(Protocol):
     def __array_interface__(self) -> Any: ...
 
 
-Item: TypeAlias = str | bytes | bytearray | memoryview | SupportsIndex
+Item: TypeAlias = (
+    str | bytes | bytearray | memoryview | SupportsIndex | UUID | Decimal | date
+)
 Array: TypeAlias = ArrowArray | ArrowStream | NumPyArray
 Items: TypeAlias = Array | Iterable[Item]
 Duration: TypeAlias = float | timedelta
-Form: TypeAlias = Literal["lines", "domains", "ips", "hex"]
+Form: TypeAlias = Literal["lines", "domains", "ips", "hex", "keys"]
 Client: TypeAlias = Any
+
+
+class Options(TypedDict, total=False):
+    """What the constructors of a filter on a server take, beside its size."""
+
+    form: Form
+    seed: Item | None
+    ttl: Duration | None
+    missing_ok: bool
+    timeout: float
 
 
 class Stats(TypedDict):
@@ -38,6 +52,7 @@ class Stats(TypedDict):
     current_error: float | None
     window: int | None
     shards: int
+    trust_expires_in: int | None
 
 
 class Overlap(TypedDict):

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::problems::Problem;
-use crate::server::Key;
+use crate::protocol::Key;
 
 /// The largest filters come first, since they are the most worth fixing.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

@@ -13,6 +13,7 @@ use std::ffi::OsString;
 use anyhow::Result;
 use ironbloom::raw::Family;
 
+use crate::protocol::Remote;
 use crate::server::{Access, Server};
 use crate::terminal::Output;
 
@@ -67,9 +68,9 @@ impl Audit {
 
 fn print_counters(server: &mut Server, output: &mut Output) -> Result<()> {
     // With no counters, no alert would ever fire.
-    server.module.native(Family::Bloom)?;
+    server.remote.module.native(Family::Bloom)?;
     let mut nodes = BTreeMap::new();
-    for node in &server.link.primaries()? {
+    for node in &server.run(Remote::primaries)? {
         nodes.insert(node.to_string(), node::counters(server, node)?);
     }
     print::counters(&nodes, output);

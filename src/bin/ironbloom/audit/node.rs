@@ -5,19 +5,19 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::Result;
 
 use super::problems::Limits;
-use crate::protocol::Link;
-use crate::server::{Address, Server, command};
+use crate::protocol::{Address, command};
+use crate::server::Server;
 
 /// The module's `INFO` fields, without their prefix.
 pub type Counters = BTreeMap<String, u64>;
 
 /// The prefix of the module's `INFO` fields and settings.
 fn module_name(server: &Server) -> &'static str {
-    if server.module.coexists { "ironbloom" } else { "bf" }
+    if server.remote.module.coexists { "ironbloom" } else { "bf" }
 }
 
 fn info(server: &mut Server, node: &Address, section: &str) -> Result<Vec<(String, String)>> {
-    let text: String = server.link.ask_node(node, command("INFO", section))?;
+    let text: String = server.ask_node(node, command("INFO", section))?;
     let fields = text.lines().filter_map(|line| line.split_once(':'));
     Ok(fields.map(|(name, value)| (name.into(), value.into())).collect())
 }
@@ -44,8 +44,8 @@ pub fn limits(server: &mut Server, node: &Address) -> Result<Limits> {
         "proto-max-bulk-len",
     ];
     let settings: HashMap<String, u64> =
-        server.link.ask_node(node, command("CONFIG", ("GET", &names[..])))?;
+        server.ask_node(node, command("CONFIG", ("GET", &names[..])))?;
     let [max_size, max_expansions, max_payload] = names.map(|name| settings.get(name).copied());
-    let max_payload = max_payload.filter(|_| server.link.is_cluster());
+    let max_payload = max_payload.filter(|_| server.remote.is_cluster());
     Ok(Limits { max_size, max_expansions, max_payload })
 }

@@ -8,10 +8,11 @@ use anyhow::Result;
 use super::findings::{Finding, Findings};
 use super::node::{self, Counters};
 use super::problems::{self, Limits, Problem};
-use crate::protocol::Request;
-use crate::server::{
-    Address, Key, Level, Server, State, Unanswered, command, filter_of_shard, parsed, refusal,
+use crate::protocol::{
+    Address, Key, Level, Refused, Remote, Request, State, Unanswered, command, filter_of_shard,
+    parsed,
 };
+use crate::server::Server;
 use crate::terminal::{self, shown};
 
 /// This fills several of the server's reads, so that it answers some keys while the tool reads
@@ -48,10 +49,10 @@ impl Survey {
         let findings = Findings::new(most_examples);
         let mut survey = Self { totals: Totals::default(), findings, nodes: BTreeMap::new() };
         // `STATS` leaves a key's idle time alone. From Redis 7.2, this makes every command do so.
-        server.link.greet_with(command("CLIENT", ("NO-TOUCH", "ON")));
-        let is_ours = server.module.level() > Some(Level::Foreign);
-        let own_database = server.link.database();
-        for node in &server.link.primaries()? {
+        server.nodes.greet_with(command("CLIENT", ("NO-TOUCH", "ON")));
+        let is_ours = server.remote.module.level() > Some(Level::Foreign);
+        let own_database = server.nodes.url.database;
+        for node in &server.run(Remote::primaries)? {
             let (mut limits, mut counters) = (None, None);
             let databases = node::databases(server, node);
             let databases = unless_refused(databases, "the counters or other databases", node)?;
@@ -62,7 +63,7 @@ impl Survey {
             survey.nodes.insert(node.to_string(), counters.unwrap_or_default());
             let limits = &limits.unwrap_or_default();
             for database in databases.unwrap_or(vec![own_database]) {
-                server.link.select(database)?;
+                server.nodes.select(database);
                 let (survey, shards) = (&mut survey, BTreeMap::new());
                 Walk { survey, server, node, database, limits, shards }.run(pattern)?;
             }
@@ -92,11 +93,11 @@ impl Walk<'_> {
     fn run(mut self, pattern: &[u8]) -> Result<()> {
         let progress = terminal::count_progress("keys");
         let (before, mut cursor) = (self.survey.totals, 0u64);
-        let mut connections = self.server.link.connections_made(self.node);
+        let mut connections = self.server.nodes.connections_to(self.node);
         loop {
             let scan = command("SCAN", (cursor, "MATCH", pattern, "COUNT", KEYS_A_STEP));
-            let (next, keys): (u64, Vec<Key>) = self.server.link.ask_node(self.node, scan)?;
-            let now = self.server.link.connections_made(self.node);
+            let (next, keys): (u64, Vec<Key>) = self.server.ask_node(self.node, scan)?;
+            let now = self.server.nodes.connections_to(self.node);
             // After a restart, the old cursor would skip keys.
             if std::mem::replace(&mut connections, now) != now && cursor != 0 {
                 (self.survey.totals, cursor) = (before, 0);
@@ -121,8 +122,8 @@ impl Walk<'_> {
     fn visit(&mut self, keys: &[Key]) -> Result<()> {
         let types: Vec<_> = keys.iter().map(|k| Request::new(k, [command("TYPE", k)])).collect();
         let mut filters = Vec::new();
-        for (key, reply) in keys.iter().zip(self.server.run_all(&types)?) {
-            if refusal(&reply).is_some_and(|words| is_denied_key(&words)) {
+        for (key, reply) in keys.iter().zip(self.server.run(|remote| remote.run_all(&types))?) {
+            if Refused::of(&reply).is_some_and(|it| is_denied_key(&it.0)) {
                 self.survey.totals.denied_keys += 1;
                 continue;
             }
@@ -132,10 +133,12 @@ impl Walk<'_> {
                 self.note(Problem::BlocksMigration, key, 0, detail.into());
             }
             filters.extend(
-                self.server.module.for_type(&type_name).map(|commands| (&key[..], commands)),
+                self.server.remote.module.for_type(&type_name).map(|commands| (&key[..], commands)),
             );
         }
-        for ((key, _), state) in filters.iter().zip(self.server.states(&filters)?) {
+        for ((key, _), state) in
+            filters.iter().zip(self.server.run(|remote| remote.states(&filters))?)
+        {
             match state {
                 State::Missing => continue,
                 State::HalfLoaded => {
@@ -159,17 +162,24 @@ impl Walk<'_> {
     /// Starts from the shards, because asking every hash whether it lists any would disturb eviction.
     fn check_shards(mut self) -> Result<()> {
         for (name, seen) in std::mem::take(&mut self.shards) {
-            let listed = self.server.shards_of(&name)?.unwrap_or_default();
-            let missing = self.server.commands_for(&listed)?.iter().filter(|c| c.is_none()).count();
+            let listed = self.server.run(|remote| remote.shards_of(&name))?.unwrap_or_default();
+            let found = self.server.run(|remote| remote.commands_for(&listed))?;
+            let missing = found.iter().filter(|c| c.is_none()).count();
             // A load may have swapped the shards just now.
-            if missing > 0 && self.server.shards_of(&name)?.as_ref() == Some(&listed) {
+            if missing > 0
+                && self.server.run(|remote| remote.shards_of(&name))?.as_ref() == Some(&listed)
+            {
                 let detail = format!("{missing} of {} shards are gone", listed.len());
                 self.note(Problem::MissingShard, &name, 0, detail);
             }
             for key in seen.difference(&listed.into_iter().collect()) {
                 // A shard with a TTL belongs to an upload, which may have been swapped in meanwhile.
                 if self.server.ask::<i64>(command("TTL", key), key)? == -1
-                    && !self.server.shards_of(&name)?.unwrap_or_default().contains(key)
+                    && !self
+                        .server
+                        .run(|remote| remote.shards_of(&name))?
+                        .unwrap_or_default()
+                        .contains(key)
                 {
                     let detail = format!("once a shard of {}", shown(&name));
                     self.note(Problem::StrayShard, key, 0, detail);

@@ -7,25 +7,19 @@
 
 mod connection;
 mod nodes;
-mod patience;
-mod sentinel;
 mod tls;
 mod url;
 
+use std::pin::pin;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
+use redis::{Cmd, FromRedisValue};
 
-pub use crate::protocol::{
-    Added, Found, Key, Level, MAX_SHARDS, State, Unanswered, command, filter_of_shard, parsed,
-    refusal,
-};
-pub use connection::Address;
-
-use crate::protocol::Remote;
+use crate::protocol::{Address, Remote, Request, Routes, parsed};
 use nodes::Nodes;
-
-pub type Server = Remote<Nodes>;
+use url::Url;
 
 /// How to reach a server.
 #[derive(Clone, clap::Args)]
@@ -56,6 +50,41 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 
 impl Access {
     pub fn connect(&self) -> Result<Server> {
-        Remote::over(Nodes::reach(self)?)
+        let url = Url::parse(&self.url)?;
+        let tls = url.has_tls.then(|| self.tls.config(&url.addresses[0].host)).transpose()?;
+        let routes = Arc::new(Mutex::new(Routes::new(url.addresses.clone(), url.service.clone())));
+        let nodes = Nodes::new(url, tls);
+        let mut server = Server { remote: Remote::new(routes, self.timeout), nodes };
+        server.run(Remote::meet).map(|()| server)
+    }
+}
+
+pub struct Server {
+    pub remote: Remote,
+    pub nodes: Nodes,
+}
+
+impl Server {
+    /// Runs one of the protocol's operations to its end.
+    pub fn run<'a, F: Future>(&'a mut self, begin: impl FnOnce(&'a mut Remote) -> F) -> F::Output {
+        let (mailbox, mut posts) = (self.remote.mailbox.clone(), Vec::new());
+        let mut operation = pin!(begin(&mut self.remote));
+        loop {
+            posts = match mailbox.resume(operation.as_mut(), posts) {
+                Ok(outcome) => return outcome,
+                Err(posts) => posts,
+            };
+            self.nodes.deliver(&mut posts);
+        }
+    }
+
+    /// The reply to one command, whose first argument is `key`.
+    pub fn ask<T: FromRedisValue>(&mut self, command: Cmd, key: &[u8]) -> Result<T> {
+        self.run(|remote| remote.ask(command, key))
+    }
+
+    /// The reply of that very node.
+    pub fn ask_node<T: FromRedisValue>(&mut self, node: &Address, command: Cmd) -> Result<T> {
+        parsed(self.run(|remote| remote.run(Request::to(Some(node), command)))?)
     }
 }

@@ -1,9 +1,9 @@
 //! What a server's URL says.
 
 use anyhow::{Context, Result};
-use redis::{ConnectionAddr, ConnectionInfo, IntoConnectionInfo};
+use redis::{Cmd, ConnectionAddr, IntoConnectionInfo};
 
-use super::connection::{Address, Login};
+use crate::protocol::{Address, command};
 
 const SENTINEL_PORT: u16 = 26379;
 
@@ -11,16 +11,12 @@ pub struct Url {
     /// The server, or each of the Sentinels.
     pub addresses: Vec<Address>,
     pub has_tls: bool,
-    pub login: Option<Login>,
+    pub login: Option<Cmd>,
     pub database: i64,
-    pub service: Option<Service>,
-}
-
-/// What the Sentinels are asked for.
-pub struct Service {
-    pub name: String,
+    /// What the Sentinels are asked for.
+    pub service: Option<String>,
     /// If they have one of their own.
-    pub login: Option<Login>,
+    pub sentinel_login: Option<Cmd>,
 }
 
 impl Url {
@@ -28,7 +24,7 @@ impl Url {
     pub fn parse(text: &str) -> Result<Self> {
         let url = match text.split_once("+sentinel://") {
             Some((scheme, rest)) => Self::of_sentinels(scheme, rest),
-            None => text.into_connection_info().ok().and_then(Self::of_server),
+            None => redis::parse_redis_url(text).and_then(Self::of_server),
         };
         url.context(
             "the URL is not of the form redis[s]://[user:password@]host[:port][/db], \
@@ -37,30 +33,34 @@ impl Url {
         )
     }
 
-    fn of_server(info: ConnectionInfo) -> Option<Self> {
-        let (address, has_tls) = match info.addr().clone() {
-            ConnectionAddr::Tcp(host, port) => (Address::Tcp(host, port), false),
-            ConnectionAddr::TcpTls { host, port, insecure: false, .. } => {
-                (Address::Tcp(host, port), true)
-            }
-            ConnectionAddr::Unix(path) => (Address::Unix(path), false),
+    /// The options `db`, `username` and `password` mean what they do to redis-py.
+    fn of_server(url: url::Url) -> Option<Self> {
+        let option = |name| {
+            let mut given = url.query_pairs().filter(|pair| pair.0 == name && !pair.1.is_empty());
+            given.next().map(|pair| pair.1.into_owned())
+        };
+        let info = url.clone().into_connection_info().ok()?;
+        let (host, port, has_tls) = match info.addr().clone() {
+            ConnectionAddr::Tcp(host, port) => (host, Some(port), false),
+            ConnectionAddr::TcpTls { host, port, insecure: false, .. } => (host, Some(port), true),
+            ConnectionAddr::Unix(path) => (path.to_str()?.into(), None, false),
             _ => return None,
         };
         let settings = info.redis_settings();
-        let login = match (settings.username(), settings.password()) {
-            (user, Some(password)) => Some(Login::new(user, password)),
+        let user = settings.username().map(String::from).or(option("username"));
+        let login = match settings.password().map(String::from).or(option("password")) {
+            Some(password) => Some(command("AUTH", (user, password))),
             // As redis-cli reads `redis://password@host`.
-            (Some(password), None) if matches!(address, Address::Tcp(..)) => {
-                Some(Login::new(None, password))
-            }
-            _ => None,
+            None => port.and(settings.username()).map(|password| command("AUTH", password)),
         };
         Some(Self {
-            addresses: vec![address],
+            addresses: vec![Address { host: host.into(), port }],
             has_tls,
             login,
-            database: settings.db(),
+            database: option("db").map_or(Some(settings.db()), |number| number.parse().ok())?,
             service: None,
+            sentinel_login: option("sentinel_pass")
+                .map(|password| command("AUTH", (option("sentinel_user"), password))),
         })
     }
 
@@ -72,16 +72,10 @@ impl Url {
             let mut url = redis::parse_redis_url(&format!("{scheme}://{login}@{host}/{path}"))?;
             let path = url.path().trim_matches('/').to_owned();
             let (name, database) = path.split_once('/').unwrap_or((&path, ""));
-            let option = |name| url.query_pairs().find(|pair| pair.0 == name).map(|pair| pair.1);
-            let login = option("sentinel_pass")
-                .map(|password| Login::new(option("sentinel_user").as_deref(), &password));
-            let service = (!name.is_empty()).then(|| Service { name: name.into(), login })?;
             url.set_path(database);
             url.set_port(url.port().or(Some(SENTINEL_PORT))).ok()?;
-            Some(Self {
-                service: Some(service),
-                ..Self::of_server(url.into_connection_info().ok()?)?
-            })
+            let server = Self::of_server(url).filter(|_| !name.is_empty())?;
+            Some(Self { service: Some(name.into()), ..server })
         };
         let each: Vec<_> = hosts.split(',').map(of_one).collect::<Option<_>>()?;
         each.into_iter().reduce(|mut all, next| {

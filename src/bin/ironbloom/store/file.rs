@@ -8,22 +8,22 @@ use std::thread;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
-use ironbloom::Filter;
 use ironbloom::raw::{Reader, Replacement, Writer};
+use ironbloom::{Filter, Sharded};
 
-use super::Shards;
+use super::Transfer;
 use crate::{interrupt, terminal};
 
 const LOCK_PAUSE: Duration = Duration::from_millis(20);
 
-pub fn read(path: &Path) -> Result<Shards<'_>> {
+pub fn read(path: &Path) -> Result<Transfer<'_>> {
     let failure = || format!("cannot read {}", path.display());
     let reader = Reader::open(path).with_context(failure)?;
     let count = reader.shards() as usize;
-    Ok(Shards {
+    Ok(Transfer {
         count,
         each: Box::new(reader.map(move |s| s.with_context(failure))),
-        lifetime: None,
+        expiry: None,
     })
 }
 
@@ -101,21 +101,21 @@ impl Stamp {
 pub struct Opened<'a> {
     path: &'a Path,
     stamp: Option<Stamp>,
-    pub shards: Vec<Filter>,
+    pub filter: Sharded,
 }
 
 impl<'a> Opened<'a> {
     pub fn new(path: &'a Path) -> Result<Self> {
         // The stamp is taken first, so a file that is replaced in between is merely read once more.
         let stamp = Stamp::of(path)?;
-        Ok(Self { path, stamp, shards: read(path)?.each.collect::<Result<_>>()? })
+        Ok(Self { path, stamp, filter: Sharded::new(read(path)?.each.collect::<Result<_>>()?) })
     }
 
     /// Reads the file again if it has changed.
     pub fn refresh(&mut self) -> Result<()> {
         if Stamp::of(self.path)? != self.stamp {
             // So that memory never holds both.
-            self.shards.clear();
+            self.filter = Sharded::new(vec![Filter::bloom(1, 0.01)?]);
             *self = Self::new(self.path)?;
         }
         Ok(())
@@ -125,8 +125,7 @@ impl<'a> Opened<'a> {
     pub fn save(self) -> Result<()> {
         let save = || {
             let mut replacement = Replacement::of(self.path)?;
-            let mut writer = Writer::new(replacement.output(), self.shards.len() as u32)?;
-            self.shards.iter().try_for_each(|shard| writer.write(shard))?;
+            self.filter.write_to(replacement.output())?;
             // Such as `mv`, which takes no lock.
             ensure!(Stamp::of(self.path)? == self.stamp, "another program has replaced it");
             Ok(replacement.commit(true)?)

@@ -2,7 +2,6 @@
 
 mod file;
 mod held;
-mod key;
 
 use std::convert::Infallible;
 use std::ffi::OsString;
@@ -13,17 +12,15 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use ironbloom::Filter;
+use ironbloom::{Filter, Sharded};
 
 pub use file::{lock, replace_with};
 pub use held::Held;
-use key::{download, upload};
 
 use crate::interrupt;
-use crate::protocol::Stats;
-use crate::protocol::Terms;
-use crate::server::{Access, Found, Key, Level, Server, State};
-use crate::terminal::shown;
+use crate::protocol::{Commands, Key, Level, Remote, State, Stats, Terms, Upload};
+use crate::server::{Access, Server};
+use crate::terminal::{self, counted, shown};
 
 /// A `FILTER` argument.
 #[derive(Clone)]
@@ -81,52 +78,95 @@ pub enum Store {
 }
 
 /// A filter on its way from one store to another, a shard at a time.
-pub struct Shards<'a> {
+pub struct Transfer<'a> {
     pub count: usize,
     pub each: Box<dyn Iterator<Item = Result<Filter>> + 'a>,
     /// When its key expires.
-    pub lifetime: Option<Instant>,
+    pub expiry: Option<Instant>,
 }
 
 /// A filter to be stored, which can be read again if a server loses a part of it.
 pub enum Source<'a> {
-    Memory { shards: Vec<Filter>, expiry: Option<Instant> },
+    /// With its expiry.
+    Memory(Sharded, Option<Instant>),
     Store(&'a mut Store),
 }
 
 impl From<Vec<Filter>> for Source<'_> {
     fn from(shards: Vec<Filter>) -> Self {
-        Self::Memory { shards, expiry: None }
+        Self::Memory(Sharded::new(shards), None)
     }
 }
 
 impl<'a> Source<'a> {
-    pub fn into_shards(self) -> Result<Shards<'a>> {
+    pub fn into_transfer(self) -> Result<Transfer<'a>> {
         match self {
-            Self::Memory { shards, expiry } => Ok(Shards {
-                count: shards.len(),
-                each: Box::new(shards.into_iter().map(Ok)),
-                lifetime: expiry,
-            }),
+            Self::Memory(filter, expiry) => {
+                let each = filter.into_shards().into_iter().map(Ok);
+                Ok(Transfer { count: each.len(), each: Box::new(each), expiry })
+            }
             Self::Store(store) => store.read(),
         }
     }
 
-    /// Gives `take` each shard and their number. Returns when the filter expires.
-    fn for_each(
+    /// Sends every shard, and notes its state. Returns when the filter expires.
+    async fn send(
         &mut self,
-        mut take: impl FnMut(&Filter, usize) -> Result<()>,
+        upload: &mut Upload<'_>,
+        stats: &mut Vec<Stats>,
     ) -> Result<Option<Instant>> {
+        let mut send = async |shard: &Filter, count| {
+            stats.push(Stats::of(shard)?);
+            let progress = terminal::progress("uploading", Some(shard.bytes()));
+            let show = |bytes| {
+                progress.set_position(bytes);
+                interrupt::check()
+            };
+            upload.send(shard, count, show).await.and_then(|()| interrupt::check())
+        };
         match self {
-            Self::Memory { shards, expiry } => {
-                shards.iter().try_for_each(|shard| take(shard, shards.len())).map(|()| *expiry)
+            Self::Memory(filter, expiry) => {
+                for shard in filter.shards() {
+                    send(shard, filter.shards().len()).await?;
+                }
+                Ok(*expiry)
             }
             Self::Store(store) => {
-                let Shards { count, mut each, lifetime } = store.read()?;
-                each.try_for_each(|shard| take(&shard?, count)).map(|()| lifetime)
+                let Transfer { count, each, expiry } = store.read()?;
+                for shard in each {
+                    send(&shard?, count).await?;
+                }
+                Ok(expiry)
             }
         }
     }
+
+    async fn upload(mut self, remote: &mut Remote, name: &[u8], terms: Terms) -> Result<Stats> {
+        let mut upload = remote.upload(name, terms).await?;
+        loop {
+            let mut stats = Vec::new();
+            let sent = self.send(&mut upload, &mut stats).await;
+            if upload.finish(sent).await? {
+                return Ok(Stats::combined(&stats));
+            }
+        }
+    }
+}
+
+fn download(server: &mut Server, key: &[u8], commands: Commands) -> Result<Filter> {
+    let progress = terminal::progress("downloading", Some(0));
+    let show = |bytes, total| {
+        progress.set_length(total);
+        progress.set_position(bytes);
+        interrupt::check()
+    };
+    let copy = server.run(|remote| remote.download(key, commands, show))?;
+    progress.finish_and_clear();
+    if copy.late_items > 0 {
+        let (key, items) = (shown(key), counted(copy.late_items, "item"));
+        terminal::warn(format_args!("{key} took {items} during the scan, which the copy may lack"));
+    }
+    Ok(copy.filter)
 }
 
 impl Store {
@@ -134,7 +174,7 @@ impl Store {
     pub fn exists(&mut self) -> Result<bool> {
         match self {
             Self::File(path) => path.try_exists().with_context(|| path.display().to_string()),
-            Self::Key(server, name) => Ok(!matches!(server.find(name)?, Found::Nothing)),
+            Self::Key(server, name) => Ok(server.run(|remote| remote.find(name))?.is_some()),
         }
     }
 
@@ -154,45 +194,37 @@ impl Store {
             }
             Self::Key(server, name) => (server, name),
         };
-        let keys = match server.find(name)? {
-            Found::Nothing => return Ok(0),
-            Found::Filter(_) => vec![name.clone()],
-            Found::Shards(keys) => keys,
-        };
-        let filters = keys.iter().zip(server.commands_for(&keys)?);
-        let filters: Vec<_> =
-            filters.filter_map(|(key, commands)| Some((&key[..], commands?))).collect();
+        let found = server.run(|remote| remote.find(name))?;
         ensure!(
-            filters.iter().all(|(_, commands)| commands.level > Level::Foreign),
+            found.is_none_or(|stored| stored.commands.level > Level::Foreign),
             "{} is RedisBloom's, whose BF.EXISTS would call every item of an ironbloom filter absent. \
              Use another name, or --force once its readers call IBF.EXISTS",
             shown(name)
         );
-        let states = server.states(&filters)?.into_iter();
+        let states = server.run(|remote| remote.survey(name))?.1.into_iter();
         Ok(states.map(|state| if let State::Whole(stats) = state { stats.items } else { 0 }).sum())
     }
 
     /// One for each shard.
     pub fn stats(&mut self) -> Result<Vec<Stats>> {
         match self {
-            Self::File(path) => file::read(path)?.each.map(|shard| Stats::of(&shard?)).collect(),
-            Self::Key(server, name) => {
-                let stored = server.open(name)?;
-                server.stats(&stored)
+            Self::File(path) => {
+                file::read(path)?.each.map(|shard| Ok(Stats::of(&shard?)?)).collect()
             }
+            Self::Key(server, name) => Ok(server.run(|remote| remote.open(name))?.1),
         }
     }
 
-    pub fn read(&mut self) -> Result<Shards<'_>> {
+    pub fn read(&mut self) -> Result<Transfer<'_>> {
         let (server, name) = match self {
             Self::File(path) => return file::read(path),
             Self::Key(server, name) => (server, name),
         };
-        let stored = server.open(name)?;
-        let lifetime = server.expiry(name)?;
+        let (stored, _) = server.run(|remote| remote.open(name))?;
+        let expiry = server.run(|remote| remote.expiry(name))?;
         let count = stored.keys.len();
         let each = stored.keys.into_iter().map(move |key| download(server, &key, stored.commands));
-        Ok(Shards { count, each: Box::new(each), lifetime })
+        Ok(Transfer { count, each: Box::new(each), expiry })
     }
 
     /// Stores the filter atomically. Returns the state of what it stored.
@@ -200,7 +232,7 @@ impl Store {
         interrupt::defer()?;
         match self {
             Self::File(path) => {
-                let (shards, mut stats) = (source.into_shards()?, Vec::new());
+                let (shards, mut stats) = (source.into_transfer()?, Vec::new());
                 let each = shards.each.map(|shard| {
                     let shard = shard?;
                     stats.push(Stats::of(&shard)?);
@@ -209,7 +241,7 @@ impl Store {
                 file::write(path, shards.count, each, terms.may_replace)?;
                 Ok(Stats::combined(&stats))
             }
-            Self::Key(server, name) => upload(server, name, source, terms),
+            Self::Key(server, name) => server.run(|remote| source.upload(remote, name, terms)),
         }
     }
 }
