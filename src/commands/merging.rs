@@ -1,6 +1,7 @@
 //! `BF.MERGE`, `BF.INTER` and `BF.OVERLAP`.
 
 use super::{Failure, Response, guarding};
+use crate::Overlap;
 use crate::host::{Call, Limits, ReadKey, Reply, Trust, Word, WriteCall, WriteKey};
 use crate::raw::{Chunk, Error, Family, Filter};
 
@@ -25,7 +26,7 @@ enum Merge {
 fn plan(call: &Call) -> Result<(Merge, bool), Failure> {
     let (keys, limits) = (keys(call), Limits::Command(call.context));
     let (destination, sources) = (keys[0].any_filter()?, sources(&keys[1..])?);
-    let is_doubtful = sources.iter().any(|source| Trust::of(source).is_broken());
+    let is_doubtful = sources.iter().any(|source| call.context.trust_in(source).is_broken());
     let Some(destination) = destination else {
         limits.permit_key()?;
         return Ok((Merge::Union(Filter::union(sources[0], &sources, &limits)?), is_doubtful));
@@ -99,7 +100,7 @@ pub fn intersect(call: &mut WriteCall) -> Response {
 pub fn overlap(call: &Call) -> Response {
     let keys = keys(call);
     let filters = sources(&keys)?;
-    let overlap = filters[0].overlap(filters[1])?;
-    let fields = [(c"union", overlap.union), (c"intersection", overlap.intersection)];
+    let Overlap { union, intersection, error } = filters[0].overlap(filters[1])?;
+    let fields = [(c"union", union), (c"intersection", intersection), (c"error", error)];
     Ok(Reply::Map(fields.map(|(label, value)| (label, Reply::count(value))).into()))
 }

@@ -45,7 +45,7 @@ impl Filter {
     /// monday.insert_each(["apple", "banana"])?;
     /// tuesday.insert_each(["banana", "cherry"])?;
     /// let overlap = monday.overlap(&tuesday)?;
-    /// assert_eq!((overlap.union, overlap.intersection), (3, 1));
+    /// assert_eq!((overlap.union, overlap.intersection, overlap.error), (3, 1, 0));
     /// # Ok::<(), ironbloom::Error>(())
     /// ```
     pub fn overlap(&self, other: &Self) -> Result<Overlap> {

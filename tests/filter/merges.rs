@@ -186,3 +186,21 @@ fn a_union_with_as_many_layers_and_bits_but_other_items_is_a_change() {
         copy.assert_has(at << 24..(at << 24) + 500);
     }
 }
+
+/// Replicas redo a merge. The checksums are those of release 0.3.
+#[test]
+fn many_tables_of_every_depth_unite_into_the_bytes_that_they_always_did() {
+    let spec = spec(Kind::Bloom, 0.01, 100, 2);
+    let checksums = [(2, 17), (3, 15), (40, 13), (300, 9)].map(|(count, bits)| {
+        let mut random = fastrand::Rng::with_seed(count);
+        let part = |_| holding(2, spec, 0..100 + (random.u64(..1 << bits) >> random.u8(..bits)));
+        let mut parts: Vec<_> = (0..count).map(part).collect();
+        for (part, start) in parts.iter_mut().zip((1..).map(|at| at << 24)) {
+            part.add_numbers(start..start + 50);
+        }
+        let union = Filter::union(&parts[0], &Vec::from_iter(&parts), &Replay).unwrap();
+        (1..=count).for_each(|at| union.assert_has(at << 24..(at << 24) + 50));
+        crc32fast::hash(&Vec::from_iter(union.chunks().into_iter().flat_map(|chunk| chunk.1)))
+    });
+    assert_eq!(checksums, [317593278, 947803037, 3743088826, 56032645]);
+}

@@ -21,6 +21,7 @@ fn errors(version: u8, spec: Spec, shared: &[u64]) -> Vec<(u64, u64)> {
         let overlap =
             one.overlap(&holding(version, spec, ITEMS - shared..2 * ITEMS - shared)).unwrap();
         println!("version {version}, capacity {}, {shared} shared: {overlap:?}", { spec.capacity });
+        assert!(overlap.intersection.abs_diff(shared) <= overlap.error);
         (overlap.intersection.abs_diff(shared), overlap.union.abs_diff(2 * ITEMS - shared))
     });
     errors.collect()
@@ -44,6 +45,17 @@ fn a_tenth_or_more_is_estimated_within_3_percent_and_less_within_2000_items() {
 }
 
 #[test]
+fn a_sample_of_large_filters_is_still_within_3_percent() {
+    for capacity in [100, 10 * ITEMS] {
+        let spec = spec(Kind::Bloom, 0.01, capacity, 2);
+        let [one, other] = [0, 9 * ITEMS / 2].map(|from| holding(2, spec, from..from + 5 * ITEMS));
+        let overlap = one.overlap(&other).unwrap();
+        let off = overlap.intersection.abs_diff(ITEMS / 2);
+        assert!(off <= overlap.error && overlap.error <= ITEMS / 2 * 3 / 100, "{overlap:?}");
+    }
+}
+
+#[test]
 fn items_that_are_in_different_layers_or_tables_are_found_too() {
     let shared = [0, 100_000, 500_000];
     for (version, capacity) in [(2, 500_000), (2, 100_000), (1, 100_000)] {
@@ -51,6 +63,59 @@ fn items_that_are_in_different_layers_or_tables_are_found_too() {
             assert!(in_both <= 20_000, "version {version}, capacity {capacity}: {in_both}");
         }
     }
+}
+
+#[test]
+fn a_few_items_beside_millions_are_neither_all_inside_nor_all_outside() {
+    let defaults = spec(Kind::Bloom, 0.01, 100, 2);
+    let large = holding(2, defaults, 0..4 * ITEMS);
+    let compare = |start: u64, items| {
+        let small = holding(2, defaults, start..start + items);
+        let overlap = small.overlap(&large).unwrap();
+        assert_eq!(large.overlap(&small).unwrap().intersection, overlap.intersection);
+        overlap
+    };
+    for (items, most_error) in [(45, 3), (300, 310), (30_000, 2500)] {
+        for round in 0..10 {
+            let (outside, inside) =
+                (compare((round + 1) << 32, items), compare(round * 300_000, items));
+            assert!(outside.intersection <= outside.error.min(items / 3), "{outside:?}");
+            assert!(
+                items.abs_diff(inside.intersection) <= inside.error.min(items / 2),
+                "{inside:?}"
+            );
+            assert!(outside.error.max(inside.error) <= most_error, "{outside:?}, {inside:?}");
+        }
+    }
+}
+
+#[test]
+fn the_error_covers_the_truth_for_any_sizes_rates_and_orders() {
+    let (mut random, mut missed, mut are_tight) = (fastrand::Rng::with_seed(31), Vec::new(), 0);
+    for round in 0..600 {
+        let (rate, capacity) = ([0.1, 0.01, 1e-6][round % 3], [20, 100, 1000, 10_000][round % 4]);
+        let (spec, version) = (spec(Kind::Bloom, rate, capacity, 2), [1, 2, 2, 2, 2][round % 5]);
+        let sizes = [(); 2].map(|()| 10f64.powf(1.0 + 3.7 * random.f64()) as u64);
+        let least = sizes[0].min(sizes[1]);
+        let shared = [0, least / 10, random.u64(..=least), least][random.usize(..4)];
+        let start = (round as u64) << 32;
+        let [one, other] =
+            [(start, sizes[0]), (start + sizes[0] - shared, sizes[1])].map(|(from, size)| {
+                let mut numbers = Vec::from_iter(from..from + size);
+                match random.u8(..3) {
+                    0 => numbers.reverse(),
+                    1 => random.shuffle(&mut numbers),
+                    _ => {}
+                }
+                holding(version, spec, numbers)
+            });
+        let overlap = one.overlap(&other).unwrap();
+        if overlap.intersection.abs_diff(shared) > overlap.error {
+            missed.push((version, rate, capacity, sizes, shared, overlap));
+        }
+        are_tight += u32::from(overlap.error <= 3 + least / 10);
+    }
+    assert!(missed.len() <= 6 && are_tight >= 300, "{are_tight}, {missed:?}");
 }
 
 #[test]

@@ -179,6 +179,9 @@ fn overlap_is_a_map_and_an_intersection_replaces_its_destination_untrusted() {
     for (field, expected) in [("union", 100_000), ("intersection", 20_000)] {
         assert!(client.field::<u64>("BF.OVERLAP a b", field).abs_diff(expected) < 600, "{field}");
     }
+    let (_, _, _, shared, label, error): (String, u64, String, u64, String, u64) =
+        client.get("BF.OVERLAP a b");
+    assert!(label == "error" && (shared.abs_diff(20_000)..600).contains(&error), "{error}");
     client.run("BF.INTER common a b");
     assert_eq!(client.count_records("common", 40_000..60_000), 20_000);
     assert!(client.count_records("common", 200_000..210_000) as f64 <= most_hits(0.01, 10_000));

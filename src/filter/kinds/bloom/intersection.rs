@@ -42,7 +42,8 @@ pub fn common_bits(sources: &[Source], budget: &dyn Budget) -> Result<Bloom> {
     let (layer, mut items) = (common.newest_mut(), layers[0].items);
     layer.pages.copy_from(&layers[0].pages)?;
     for source in &layers[1..] {
-        items = items.min(libm::round(shared_by_bits(layer, source)) as u64).min(source.items);
+        let shared = shared_by_bits(layer, source, u64::MAX).items;
+        items = items.min(libm::round(shared) as u64).min(source.items);
         for (page, source) in layer.pages.iter_mut().zip(source.pages.iter()) {
             page.iter_mut().zip(source).for_each(|(byte, other)| *byte &= other);
         }

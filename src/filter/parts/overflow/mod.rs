@@ -19,10 +19,12 @@ mod directory;
 pub mod leaf;
 mod prefixes;
 mod rates;
+mod sample;
 mod stored;
 mod union;
 
-pub use rates::{Coverage, Tuning, place_of_hash};
+pub use prefixes::Prefix;
+pub use rates::{Coverage, Tuning};
 pub use stored::Partition;
 pub use union::Union;
 

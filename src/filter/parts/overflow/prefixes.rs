@@ -1,8 +1,8 @@
-//! A table as an ordered list of prefixes, which is how tables of different depths are combined.
+//! A table as an ordered sequence of prefixes, which is how tables of different depths are combined.
 
 use std::hint::select_unpredictable;
 
-use super::directory::{Directory, Node, Place};
+use super::directory::{Node, Place};
 use super::leaf::{CROWDED, LeafCodec, RUN_BITS, WIDEST_SLOT};
 use super::rates::Coverage;
 use super::{KEY_BITS, OverflowTable, rest_of};
@@ -57,20 +57,28 @@ impl Prefix {
     }
 
     /// The prefix that is one bit shorter, if this and `next` are its two halves.
+    #[inline(always)]
     fn joined(self, next: Self) -> Option<Self> {
+        if self.end() != next.start().wrapping_sub(1) {
+            return None;
+        }
         let whole = Self::of(self.0, self.length().checked_sub(1)?);
-        (self.length() == next.length() && self != next && next.end() == whole.end())
-            .then_some(whole)
+        (self.length() == next.length() && next.end() == whole.end()).then_some(whole)
+    }
+
+    /// Splits cut the shortest prefixes into adjacent pieces. This appends one, and joins those again.
+    #[inline(always)]
+    pub(super) fn join_onto(mut self, earlier: &mut Vec<Self>) {
+        while let Some(whole) = earlier.last().and_then(|last| last.joined(self)) {
+            self = whole;
+            earlier.pop();
+        }
+        earlier.push(self);
     }
 }
 
 impl OverflowTable {
-    /// Gives every prefix in order.
-    pub fn for_each_prefix(&self, take: impl FnMut(Prefix)) {
-        self.prefixes_under(1, take);
-    }
-
-    fn prefixes_under(&self, number: u64, mut take: impl FnMut(Prefix)) {
+    pub(super) fn prefixes_under(&self, number: u64, mut take: impl FnMut(Prefix)) {
         self.leaves_under(number, &mut |leaf, place| {
             self.tuning.codec.for_each_entry(leaf, |entry| take(Prefix::of_entry(entry, place)));
         });
@@ -98,16 +106,11 @@ impl OverflowTable {
         let longest = codec.longest_prefix(place.depth);
         let is_old = |prefix: &Prefix| prefix.length() <= longest;
         let mut kept: Vec<Prefix> = Vec::new();
-        // Splits have cut the shortest prefixes into adjacent pieces, which are joined again.
-        let mut keep = |mut prefix: Prefix| {
+        let mut keep = |prefix: Prefix| {
             if kept.last().is_some_and(|last| last.end().wrapping_add(1) != prefix.start()) {
                 while kept.pop_if(|last| !is_old(last)).is_some() {}
             }
-            while let Some(whole) = kept.last().and_then(|last| last.joined(prefix)) {
-                prefix = whole;
-                kept.pop();
-            }
-            kept.push(prefix);
+            prefix.join_onto(&mut kept);
         };
         self.leaves_under(number, &mut |leaf, place| {
             // A whole run is taken at any depth, since it may be such a piece.
@@ -136,9 +139,10 @@ fn meeting(prefixes: &[Prefix], place: Place) -> &[Prefix] {
     &prefixes[start..prefixes.partition_point(|prefix| prefix.start() <= place.end())]
 }
 
-/// Replaces `merged` with both ordered lists. Unlike a sort, it has no branch to guess.
-fn merge(first: &[Prefix], second: &[Prefix], merged: &mut Vec<Prefix>) {
-    merged.resize(first.len() + second.len(), Prefix(0));
+/// The prefixes of both, in order, without those that a shorter one covers. Unlike a sort, it has no
+/// branch to guess.
+fn merge(first: &[Prefix], second: &[Prefix]) -> Vec<Prefix> {
+    let mut merged = vec![Prefix(0); first.len() + second.len()];
     let (mut left, mut right) = (0, 0);
     while let (Some(&one), Some(&other)) = (first.get(left), second.get(right)) {
         merged[left + right] = select_unpredictable(one <= other, one, other);
@@ -146,6 +150,20 @@ fn merge(first: &[Prefix], second: &[Prefix], merged: &mut Vec<Prefix>) {
     }
     let rest = if left < first.len() { &first[left..] } else { &second[right..] };
     merged[left + right..].copy_from_slice(rest);
+    merged.dedup_by(|next, last| next.start() <= last.end());
+    merged
+}
+
+/// Merges what the tables have under a node with what lies `over` it. They are paired off as in a
+/// merge sort, so that no prefix is read once for each table.
+fn merge_node(tables: &[&OverflowTable], number: u64, over: &[Prefix]) -> Vec<Prefix> {
+    if let [table] = tables {
+        let mut own = Vec::with_capacity(2 * usize::from(table.tuning.mean_load));
+        table.prefixes_under(number, |prefix| own.push(prefix));
+        return merge(over, &own);
+    }
+    let (first, second) = tables.split_at(tables.len() / 2);
+    merge(&merge_node(first, number, over), &merge_node(second, number, &[]))
 }
 
 /// For each node of a directory of `nodes`, which is no smaller than any of the tables', the prefixes
@@ -155,23 +173,27 @@ pub fn merged_by_node(
     nodes: u64,
     mut take: impl FnMut(u64, &[Prefix]) -> Result<()>,
 ) -> Result<()> {
-    let mut decoded = vec![(0, Vec::new()); tables.len()];
-    let (mut merged, mut earlier) = (Vec::new(), Vec::new());
-    Directory::numbers(nodes).try_for_each(|number| {
-        let place = Place::of(number);
-        merged.clear();
-        for (table, (held, prefixes)) in tables.iter().zip(&mut decoded) {
-            let (own, _) = table.directory.number_of(place.start);
-            if std::mem::replace(held, own) != own {
-                prefixes.clear();
-                table.prefixes_under(own, |prefix| prefixes.push(prefix));
-            }
-            std::mem::swap(&mut merged, &mut earlier);
-            merge(&earlier, meeting(prefixes, place), &mut merged);
-            merged.dedup_by(|next, last| next.start() <= last.end());
+    /// A table joins in where its directory ends, so a shallow one costs the nodes below nothing.
+    fn descend(
+        number: u64,
+        tables: &[&OverflowTable],
+        over: &[Prefix],
+        nodes: u64,
+        take: &mut impl FnMut(u64, &[Prefix]) -> Result<()>,
+    ) -> Result<()> {
+        let (ending, deeper) =
+            tables.split_at(tables.partition_point(|table| table.directory.len() <= number));
+        let over = meeting(over, Place::of(number));
+        let merged = (!ending.is_empty()).then(|| merge_node(ending, number, over));
+        let prefixes = merged.as_deref().unwrap_or(over);
+        if number >= nodes {
+            return take(number, prefixes);
         }
-        take(number, &merged)
-    })
+        (0..2).try_for_each(|side| descend(2 * number + side, deeper, prefixes, nodes, take))
+    }
+    let mut tables = tables.to_vec();
+    tables.sort_unstable_by_key(|table| table.directory.len());
+    descend(1, &tables, &[], nodes, &mut take)
 }
 
 /// The node of the prefixes that lie in or over its place. It forks where one would be cut short.

@@ -16,11 +16,6 @@ pub fn key_of(hash: Hash) -> u128 {
     u128::from(hash.low - scale(hash.low, !hash.low) / 3) << 64 | u128::from(hash.high)
 }
 
-/// Undoes [`key_of`]: where the hash's `low` lies, from 0 to 1.
-pub fn place_of_hash(key: u128) -> f64 {
-    (1.0 + 3.0 * (key >> 65) as i64 as f64 / (1u64 << 63) as f64).sqrt() - 1.0
-}
-
 /// The density of keys, `1.5 / √(1 + 3y)`, in 256ths and rounded up, by a key's first byte.
 static DENSITY: [u16; 256] = {
     let (mut density, mut byte) = ([0; 256], 0);

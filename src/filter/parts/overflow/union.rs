@@ -10,8 +10,6 @@ use crate::filter::parts::storage::boxed;
 /// What a union of tables comes to, before it is built.
 pub struct Union<'a> {
     tables: &'a [&'a OverflowTable],
-    /// The prefixes that are left out, since another table has one that covers them.
-    pub covered: u64,
     pub items: u64,
     pub error: f64,
 }
@@ -39,12 +37,7 @@ impl<'a> Union<'a> {
         let entries = sum(|table| table.entries);
         let items = (distinct * sum(|table| table.items) / entries.max(1)).min(distinct) as u64;
         let items = tables.iter().map(|table| table.items).fold(items, u64::max);
-        Ok(Self {
-            tables,
-            covered: entries.saturating_sub(distinct) as u64,
-            items,
-            error: coverage.rate(),
-        })
+        Ok(Self { tables, items, error: coverage.rate() })
     }
 
     /// Narrower slots than this would cut prefixes short.

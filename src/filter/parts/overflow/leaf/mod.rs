@@ -56,7 +56,8 @@ pub struct Run {
 #[derive(Clone, Copy)]
 pub struct Gap {
     run: u16,
-    index: u16,
+    /// The entries before it.
+    pub index: u16,
 }
 
 /// Reads and writes leaves whose slots have a given width.
