@@ -19,16 +19,17 @@ pub fn pipeline<S>(
     mut finish: impl FnMut(&S) -> bool,
     mut take: impl FnMut(Mask, usize),
 ) {
-    let mut hashes = hashes.fuse();
+    let (mut hashes, mut group) = (hashes.fuse(), [Hash { low: 0, high: 0 }; GROUP]);
     let [mut waiting, mut requested] = [&mut ArrayVec::<S, GROUP>::new(), &mut ArrayVec::new()];
     loop {
-        let mut group = ArrayVec::<Hash, GROUP>::new();
-        // A call of `next` that is not inlined would return each hash through memory, and stall.
+        // An `ArrayVec` would store its length for each hash, and a call of `next` that is not inlined
+        // would return each through memory, and stall.
+        let mut len = 0;
         let _ = hashes.try_for_each(|hash| {
-            group.push(hash);
-            (!group.is_full()).then_some(())
+            (group[len % GROUP], len) = (hash, len + 1);
+            (len < GROUP).then_some(())
         });
-        for &hash in &group {
+        for &hash in &group[..len] {
             requested.push(request(hash));
         }
         if !waiting.is_empty() {
