@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use redis::{Value, from_redis_value_ref};
 
 use crate::Settings;
-use crate::client::Client;
+use crate::client::{Client, command};
 use crate::items::Items;
 use crate::server::{Launch, Server, module_path, wait_until};
 use crate::timing::most;
@@ -119,6 +119,19 @@ impl Contender {
         }
     }
 
+    /// Reserves `count` Bloom filters with these words, and gives their keys. Each gets `items`,
+    /// which start `step` after those of the one before.
+    pub fn fill_parts(&mut self, words: &str, count: u64, items: u64, step: u64) -> Vec<String> {
+        let (keys, mut pipeline) = ((0..count).map(|it| format!("part:{it}")), redis::pipe());
+        for (key, start) in keys.clone().zip((0..).map(|it| it * step)) {
+            pipeline.add_command(command(&format!("BF.RESERVE {key} {words}"), None::<&str>));
+            let records = Items::ids(start..start + items).records();
+            pipeline.add_command(command(&format!("BF.PADD {key} WIDTH 16"), records));
+        }
+        pipeline.exec(&mut self.client.0).unwrap();
+        keys.collect()
+    }
+
     /// The `used_memory` of the empty server, once it has made what it allocates at first use.
     pub fn idle_memory(&mut self) -> f64 {
         self.client.run("CONFIG SET latency-tracking no slowlog-log-slower-than -1");
@@ -205,7 +218,8 @@ pub fn side_by_side<T: Send>(
 
 fn for_a_set(command: &str) -> String {
     let words: Vec<_> = command.split(' ').collect();
-    let name = match words[0].split_once('.').unwrap().1 {
+    let Some((_, verb)) = words[0].split_once('.') else { return command.into() };
+    let name = match verb {
         "EXISTS" => "SISMEMBER",
         "MEXISTS" => "SMISMEMBER",
         _ => "SADD",

@@ -1,6 +1,5 @@
 //! The items of a benchmark: distinct, of one width, and quick to make.
 
-use std::io::Write;
 use std::ops::Range;
 
 use ironbloom::forms::Form;
@@ -15,21 +14,23 @@ pub struct Items {
     /// Of lines: 16 bytes are an id in hex, and more are a URL that ends in one.
     pub width: usize,
     pub form: Form,
+    /// How each is written, unless they are ids or URLs.
+    pub text: Option<Text>,
 }
+
+/// Gives every number a different item of the same width.
+pub type Text = fn(u64) -> String;
 
 const URL: &[u8] =
     b"https://www.example.com/catalogue/garden-and-outdoors/furniture/folding-chairs/view?product=";
 
 impl Items {
     pub fn ids(numbers: Range<u64>) -> Self {
-        Self::of_form(Form::Lines, numbers)
+        Self { numbers, width: 16, form: Form::Lines, text: None }
     }
 
-    /// Items as that form spells them.
-    pub fn of_form(form: Form, numbers: Range<u64>) -> Self {
-        let mut items = Self { numbers: 0..1, width: 16, form };
-        items.width = items.records().len();
-        items.with(numbers)
+    pub fn written(form: Form, text: Text, numbers: Range<u64>) -> Self {
+        Self { numbers, width: text(0).len(), form, text: Some(text) }
     }
 
     /// The items, one after another.
@@ -64,19 +65,9 @@ impl Items {
             let mut id = [0; 16];
             hex::encode_to_slice(number.to_be_bytes(), &mut id).unwrap();
             out.extend_from_slice(before);
-            match self.form {
-                Form::Lines => [&URL[..self.width - 16], &id]
-                    .iter()
-                    .for_each(|part| out.extend_from_slice(part)),
-                Form::Domains => write!(out, "cdn.www.h{number:012x}.example").unwrap(),
-                Form::Keys => write!(out, "User{number:012x}@example.com").unwrap(),
-                Form::Hex => write!(out, "{number:040x}").unwrap(),
-                Form::Ips => {
-                    // Each part has three digits.
-                    let [a, b, c, d] =
-                        [3, 2, 1, 0].map(|place| 100 + number / 155u64.pow(place) % 155);
-                    write!(out, "{a}.{b}.{c}.{d}").unwrap();
-                }
+            match self.text {
+                Some(text) => out.extend_from_slice(text(number).as_bytes()),
+                None => [&URL[..self.width - 16], &id].iter().for_each(|it| out.extend(*it)),
             }
             out.extend_from_slice(after);
         }

@@ -23,7 +23,7 @@ use std::time::Instant;
 use sections::{SECTIONS, Section};
 
 const USAGE: &str = "usage: scripts/bench [--peer PATH.so] [--release PATH.so] [--rounds N] \
-    [--chart PATH.svg] [--memory-chart PATH.svg] [SECTION...]";
+    [--only TEXT]... [--chart PATH.svg] [--memory-chart PATH.svg] [SECTION...]";
 
 /// What the command line asked for.
 pub struct Settings {
@@ -32,8 +32,16 @@ pub struct Settings {
     /// An earlier build of ironbloom.
     release: Option<PathBuf>,
     rounds: usize,
+    /// If there are any, only the rows whose labels contain one of these are measured.
+    only: Vec<String>,
     chart: PathBuf,
     memory_chart: PathBuf,
+}
+
+impl Settings {
+    fn wants(&self, label: &str) -> bool {
+        self.only.is_empty() || self.only.iter().any(|text| label.contains(text))
+    }
 }
 
 fn parse() -> Result<(Settings, Vec<Section>), String> {
@@ -41,6 +49,7 @@ fn parse() -> Result<(Settings, Vec<Section>), String> {
         peer: None,
         release: None,
         rounds: 7,
+        only: Vec::new(),
         chart: server::module_path().with_file_name("scale.svg"),
         memory_chart: server::module_path().with_file_name("memory.svg"),
     };
@@ -63,6 +72,7 @@ fn parse() -> Result<(Settings, Vec<Section>), String> {
                     .filter(|&n| n > 0)
                     .ok_or("--rounds needs a positive number")?
             }
+            "--only" => settings.only.push(value()?),
             "--chart" => settings.chart = caller.join(value()?),
             "--memory-chart" => settings.memory_chart = caller.join(value()?),
             name => sections.push(

@@ -13,6 +13,8 @@ pub enum Call {
     Arguments(u64),
     /// This many to a call, in one argument after `WIDTH n`.
     Packed(u64),
+    /// As `Arguments`, but each call waits for the reply to the one before.
+    Unpipelined(u64),
 }
 
 pub const SINGLE: Call = Call::Arguments(1);
@@ -22,19 +24,20 @@ pub const PACKED: Call = Call::Packed(10_000);
 
 impl Call {
     fn items(self) -> u64 {
-        let (Self::Arguments(items) | Self::Packed(items)) = self;
+        let (Self::Arguments(items) | Self::Packed(items) | Self::Unpipelined(items)) = self;
         items
     }
 
     /// The calls in flight at once.
     fn depth(self) -> u64 {
-        (1000 / self.items()).clamp(1, 100)
+        if let Self::Unpipelined(_) = self { 1 } else { (1000 / self.items()).clamp(1, 100) }
     }
 
     /// The items of one timed turn. It lasts 5 to 10 ms, whatever the call.
     pub fn turn(self) -> u64 {
         match self {
-            Self::Arguments(1) => 10_000,
+            Self::Unpipelined(items) => 500 * items,
+            Self::Arguments(items @ 1..=2) => 10_000 * items,
             Self::Arguments(_) => 50_000,
             Self::Packed(_) => 250_000,
         }
@@ -42,7 +45,7 @@ impl Call {
 
     fn encode(self, command: &str, items: &Items, out: &mut Vec<u8>) {
         let (command, arguments) = match self {
-            Self::Arguments(_) => (command.to_owned(), items.len()),
+            Self::Arguments(_) | Self::Unpipelined(_) => (command.to_owned(), items.len()),
             Self::Packed(_) => (format!("{command} WIDTH {}", items.width), 1),
         };
         write!(out, "*{}\r\n", command.split(' ').count() as u64 + arguments).unwrap();
@@ -95,7 +98,8 @@ impl Traffic {
         match line.as_slice() {
             // A full cuckoo filter answers -1.
             b":0\r\n" | b":-1\r\n" => 0,
-            b":1\r\n" => 1,
+            b":1\r\n" | b"+maybe\r\n" => 1,
+            b"+absent\r\n" | b"$-1\r\n" => 0,
             [b':', ..] => number(),
             [b'*', ..] => (0..number()).map(|_| self.read_positives(line)).sum(),
             [b'$', ..] => {

@@ -243,6 +243,10 @@ impl Comparison<'_> {
         heading(self.title, &["Work".to_owned()].into_iter().chain(names).collect::<Vec<_>>());
         for workload in workloads {
             let label = format!("{}, {}", workload.label, short(workload.items.len()));
+            if !workload.commands.iter().any(|it| settings.wants(&format!("{label}, {}", it.name)))
+            {
+                continue;
+            }
             eprintln!("{}: {label}", self.title);
             let (lanes, rival) = workload.measure(settings, self);
             for lane in &lanes {

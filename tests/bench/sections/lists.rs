@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Settings;
 use crate::contender::Contender;
-use crate::items::Items;
+use crate::items::{Items, Text};
 use crate::table::{figure, heading, row, short};
 use crate::timing::least;
 use crate::traffic::{BATCH, PACKED};
@@ -20,12 +20,6 @@ use crate::workload::Cost;
 const RATES: [(f64, &str); 2] = [(0.01, "1%"), (1e-6, "1e-6")];
 /// The lookups that are timed.
 const SAMPLE: u64 = 1_000_000;
-
-pub fn run(settings: &Settings) {
-    sizes();
-    lookups(settings);
-    beside_xorf(settings);
-}
 
 /// Each item becomes an entry after `edit`, which is given its number too.
 fn builder(items: &Items, error: f64, edit: Edit) -> ListBuilder {
@@ -52,7 +46,7 @@ impl Contender {
     }
 }
 
-fn sizes() {
+pub fn sizes(_: &Settings) {
     heading("The size of a list", &["Items", "Bits an item in a file", "Server memory, in files"]);
     let mut server = Contender::ironbloom("");
     let idle = server.idle_memory();
@@ -72,7 +66,7 @@ fn sizes() {
 }
 
 /// The Bloom filter has the same items as plain bytes, and is the release's if there is one.
-fn lookups(settings: &Settings) {
+pub fn lookups(settings: &Settings) {
     heading("Lookups in a list", &["Work", "CPU, ns", "Bloom filter, ns", "Times as much"]);
     let mut servers = [
         Contender::ironbloom(""),
@@ -84,19 +78,26 @@ fn lookups(settings: &Settings) {
             compare(settings, &mut servers, &label, &Items::ids(0..count), error, AS_IT_IS);
         }
     }
-    let forms: [(_, _, Edit); 5] = [
-        ("Hex", Form::Hex, AS_IT_IS),
-        ("Domains", Form::Domains, AS_IT_IS),
-        ("Domains, covering at 3 depths", Form::Domains, |host, number| {
+    let host: Text = |number| format!("cdn.www.h{number:012x}.example");
+    // Each part has three digits.
+    let address: Text = |number| {
+        let [a, b, c, d] = [3, 2, 1, 0].map(|place| 100 + number / 155u64.pow(place) % 155);
+        format!("{a}.{b}.{c}.{d}")
+    };
+    let forms: [(_, _, Text, Edit); 5] = [
+        ("Hex", Form::Hex, |number| format!("{number:040x}"), AS_IT_IS),
+        ("Domains", Form::Domains, host, AS_IT_IS),
+        ("Domains, covering at 3 depths", Form::Domains, host, |host, number| {
             Some(format!("*.{}", host.splitn(1 + number as usize % 3, '.').last()?))
         }),
-        ("Addresses", Form::Ips, AS_IT_IS),
-        ("Addresses, ranges of 8 lengths", Form::Ips, |address, number| {
+        ("Addresses", Form::Ips, address, AS_IT_IS),
+        ("Addresses, ranges of 8 lengths", Form::Ips, address, |address, number| {
             Some(format!("{address}/{}", 32 - number % 8))
         }),
     ];
-    for (name, form, edit) in forms {
-        let (label, items) = (format!("{name}, 2M at 1e-6"), Items::of_form(form, 0..2_000_000));
+    for (name, form, text, edit) in forms {
+        let (label, items) =
+            (format!("{name}, 2M at 1e-6"), Items::written(form, text, 0..2_000_000));
         compare(settings, &mut servers, &label, &items, 1e-6, edit);
     }
 }
@@ -109,6 +110,9 @@ fn compare(
     error: f64,
     edit: Edit,
 ) {
+    if !settings.wants(label) {
+        return;
+    }
     eprintln!("Lookups in a list: {label}");
     servers[0].load(&builder(items, error, edit).build().unwrap());
     servers[1].fill(&format!("BF.RESERVE k {error} {}", items.len()), items);
@@ -180,11 +184,12 @@ macro_rules! binary_fuse {
 }
 binary_fuse!(BinaryFuse8, BinaryFuse16);
 
-fn beside_xorf(settings: &Settings) {
+pub fn beside_xorf(settings: &Settings) {
     let columns =
         ["Filter", "Build", "Hits", "Misses", "False positives in a million", "Bits an item"];
     heading("Lists without a server", &columns);
-    for count in [2_000_000, 20_000_000] {
+    for count in [2_000_000, 20_000_000].into_iter().filter(|&count| settings.wants(&short(count)))
+    {
         eprintln!("Lists without a server: {} items", short(count));
         let (present, absent) =
             (Items::ids(0..count).records(), Items::ids(0..4 * SAMPLE).absent().records());

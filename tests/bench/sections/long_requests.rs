@@ -14,15 +14,23 @@ const GROWN: &str = "BF.RESERVE k 0.01 100";
 
 type Rows = Vec<(&'static str, Option<f64>)>;
 
+type Cases = fn(&mut Contender) -> Rows;
+
+pub fn merges(settings: &Settings) {
+    compare(settings, "Merging and comparing grown filters", &[of_two, of_many]);
+}
+
 pub fn run(settings: &Settings) {
+    compare(settings, "Requests on grown filters", &[dumps, forged_dump, chunks]);
+}
+
+fn compare(settings: &Settings, title: &str, cases: &[Cases]) {
     let servers = [Some(Contender::ironbloom("")), Contender::release(settings)];
     let [ours, theirs] = servers.map(|server| {
-        eprintln!("Long requests");
-        server.map(|mut server| {
-            [merges, dumps, forged_dump, chunks].map(|cases| cases(&mut server)).concat()
-        })
+        eprintln!("{title}");
+        server.map(|mut server| Rows::from_iter(cases.iter().flat_map(|cases| cases(&mut server))))
     });
-    heading("Requests on grown filters", &["Case", "ironbloom", "Release"]);
+    heading(title, &["Case", "ironbloom", "Release"]);
     for (index, (case, own)) in ours.into_iter().flatten().enumerate() {
         row(case, &[own, theirs.as_ref().and_then(|rows| rows[index].1)].map(|it| figure(it, 2)));
     }
@@ -44,7 +52,7 @@ fn merge_of_one(server: &mut Contender) -> Option<f64> {
     quickest(server, "BF.ADD one item#", "BF.MERGE k one")
 }
 
-fn merges(server: &mut Contender) -> Rows {
+fn of_two(server: &mut Contender) -> Rows {
     server.fill(GROWN, &Items::ids(10_000_000..20_000_000));
     server.client.run("RENAME k other");
     server.client.run(GROWN);
@@ -56,6 +64,25 @@ fn merges(server: &mut Contender) -> Rows {
         ),
         ("`BF.OVERLAP` of the same, ms", quickest(server, "PING", "BF.OVERLAP k other")),
         ("`BF.MERGE` of one item into 10M, ms", merge_of_one(server)),
+    ]
+}
+
+/// The merge of `count` default filters, each of which starts `step` items after the one before.
+fn merge_of_parts(server: &mut Contender, count: u64, items: u64, step: u64) -> Option<f64> {
+    server.reset("");
+    let keys = server.fill_parts("0.01 100", count, items, step);
+    let merge = |_| {
+        server.client.run("UNLINK all");
+        server.slowest(|it| _ = it.client.raw("BF.MERGE all", &keys))
+    };
+    least((0..2).map(merge))
+}
+
+fn of_many(server: &mut Contender) -> Rows {
+    vec![
+        ("`BF.MERGE` of two of 600,000 items, ms", merge_of_parts(server, 2, 600_000, 600_000)),
+        ("Of 4,000 of 300 items, which is refused, ms", merge_of_parts(server, 4000, 300, 300)),
+        ("Of 4,000 of the same 300 items, ms", merge_of_parts(server, 4000, 300, 0)),
     ]
 }
 
