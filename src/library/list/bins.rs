@@ -111,12 +111,12 @@ impl Bins {
                 self.decode(&buffer, &mut hashes);
                 // All the repeats of an item are in one bin, however many they are.
                 if hashes.len() > room {
-                    sort_distinct(&mut hashes);
+                    sort_distinct(&mut hashes, self.count());
                     room = room.max(2 * hashes.len());
                 }
             }
             self.decode(&bin.buffer, &mut hashes);
-            sort_distinct(&mut hashes);
+            sort_distinct(&mut hashes, self.count());
             all.append(&mut hashes);
         }
         Ok(all)
@@ -142,8 +142,23 @@ impl Bins {
     }
 }
 
-fn sort_distinct(hashes: &mut Vec<Hash>) {
-    // As one number, they are compared without a branch.
-    hashes.sort_unstable_by_key(|hash| u128::from(hash.low) << 64 | u128::from(hash.high));
+/// The hashes of a bin are uniform after its first bits. So two passes of a radix sort put nearly all
+/// in order, several times as quickly as comparing them would.
+fn sort_distinct(hashes: &mut Vec<Hash>, bins: usize) {
+    let bits = (hashes.len().max(1).ilog2() + 7) / 2;
+    let rough = |hash: &Hash| (hash.low << bins.ilog2() >> (64 - 2 * bits)) as usize;
+    let mut moved = hashes.clone();
+    for shift in [0, bits] {
+        let (digit, mut starts) =
+            (|hash| rough(hash) >> shift & ((1 << bits) - 1), vec![0; 1 << bits]);
+        hashes.iter().for_each(|hash| starts[digit(hash)] += 1);
+        starts.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        for hash in hashes.iter() {
+            let place = &mut starts[digit(hash)];
+            (moved[*place], *place) = (*hash, *place + 1);
+        }
+        std::mem::swap(hashes, &mut moved);
+    }
+    hashes.chunk_by_mut(|a, b| rough(a) == rough(b)).for_each(<[Hash]>::sort_unstable);
     hashes.dedup();
 }

@@ -17,7 +17,10 @@
 //! The bucket in which two segments meet is bumped whole. So they share no slot, and can be solved
 //! on different threads with the same result.
 
+use std::array::from_fn;
 use std::ops::Range;
+
+use arrayvec::ArrayVec;
 
 use super::ribbon::{BLOCK_SLOTS, BUCKET_SLOTS, Level, bumped, coefficients, fingerprint};
 use crate::filter::parts::hash::Hash;
@@ -25,6 +28,9 @@ use crate::filter::parts::kernel::{Job, Kernel, dispatch};
 
 /// A segment has at least this many slots. The bucket at its end wastes about a hundred.
 pub const SEGMENT_SLOTS: u64 = 1 << 16;
+/// Each step of an equation waits for the one before, so this many move at once. The order of the
+/// steps does not change the solution.
+const ABREAST: usize = 4;
 
 /// One segment's share of a level.
 #[derive(Default)]
@@ -68,6 +74,14 @@ impl Job for Solve<'_> {
 
     #[inline(always)]
     fn run(self, _: impl Kernel) -> Solved {
+        if self.level.columns <= 64 { self.with::<2>() } else { self.with::<3>() }
+    }
+}
+
+impl Solve<'_> {
+    /// An equation takes `WORDS`: one of coefficients, and the rest for its fingerprint.
+    #[inline(always)]
+    fn with<const WORDS: usize>(self) -> Solved {
         let Self { level, buckets, ends_level, mut hashes } = self;
         let mut take_before = |bucket: u64| {
             let is_before = |&&hash: &&Hash| level.start_of(hash) < bucket * BUCKET_SLOTS;
@@ -75,7 +89,7 @@ impl Job for Solve<'_> {
             (before, hashes) = hashes.split_at(hashes.iter().take_while(is_before).count());
             before
         };
-        let (mut system, mut solved) = (System::of(level, &buckets), Solved::default());
+        let (mut system, mut solved) = (System::<WORDS>::of(level, &buckets), Solved::default());
         solved.bumped.extend(take_before(buckets.start).iter().copied().map(bumped));
         for bucket in buckets.clone() {
             let entries = take_before(bucket + 1);
@@ -89,87 +103,104 @@ impl Job for Solve<'_> {
     }
 }
 
-/// The equation that each slot holds. One with no coefficients is none.
-struct System<'a> {
-    level: &'a Level,
-    first_slot: u64,
-    coefficients: Vec<u64>,
-    fingerprints: Vec<[u64; 2]>,
+/// An equation that is looking for a slot.
+#[derive(Clone, Copy)]
+struct Equation<const WORDS: usize> {
+    slot: usize,
+    row: [u64; WORDS],
 }
 
-impl<'a> System<'a> {
+struct System<'a, const WORDS: usize> {
+    level: &'a Level,
+    first_slot: u64,
+    /// The equation that each slot holds: its coefficients, or 0 for none, and then its fingerprint.
+    rows: Vec<[u64; WORDS]>,
+}
+
+impl<'a, const WORDS: usize> System<'a, WORDS> {
     fn of(level: &'a Level, buckets: &Range<u64>) -> Self {
         let first_slot = buckets.start * BUCKET_SLOTS;
         let end = (buckets.end * BUCKET_SLOTS).min(level.blocks * BLOCK_SLOTS);
         let slots = (end - first_slot) as usize;
-        Self { level, first_slot, coefficients: vec![0; slots], fingerprints: vec![[0; 2]; slots] }
+        Self { level, first_slot, rows: vec![[0; WORDS]; slots] }
     }
 
     /// Gives the bucket's threshold, and the entries before it. It goes from right to left, because
     /// the left is crowded with equations that have moved in from the bucket before.
     #[inline(always)]
-    fn place_bucket<'h>(&mut self, mut entries: &'h [Hash]) -> (u8, &'h [Hash]) {
+    fn place_bucket<'h>(&mut self, entries: &'h [Hash]) -> (u8, &'h [Hash]) {
         // An equation ends up within 64 slots of the furthest start.
-        let mut taken = [0; (BUCKET_SLOTS + BLOCK_SLOTS) as usize];
-        let all = entries;
-        while let [before @ .., last] = entries {
-            let start = self.level.start_of(*last);
-            let Some(slot) = self.place(*last, start) else {
-                // A threshold cannot part the entries that share a start.
-                let placed = &all[entries.len()..];
-                let shared = placed.iter().take_while(|&&it| self.level.start_of(it) == start);
-                let undone = shared.count();
-                for &slot in &taken[placed.len() - undone..placed.len()] {
-                    (self.coefficients[slot], self.fingerprints[slot]) = (0, [0; 2]);
+        let mut taken = ArrayVec::<_, { (BUCKET_SLOTS + BLOCK_SLOTS) as usize }>::new();
+        for some in entries.rchunks(ABREAST) {
+            let mut moving = [self.equation_of(some[0]); ABREAST];
+            for (equation, &hash) in moving.iter_mut().zip(some.iter().rev()) {
+                *equation = self.equation_of(hash);
+            }
+            while moving.iter_mut().fold(0, |moved, equation| moved | self.step(equation)) != 0 {}
+            for (mut equation, &hash) in moving.into_iter().zip(some.iter().rev()) {
+                while self.step(&mut equation) != 0 {}
+                if self.rows[equation.slot][0] == 0 {
+                    self.rows[equation.slot] = equation.row;
+                    taken.push(equation.slot);
+                    continue;
                 }
-                return ((start % BUCKET_SLOTS) as u8 + 1, &all[..entries.len() + undone]);
-            };
-            taken[all.len() - entries.len()] = slot;
-            entries = before;
+                // A threshold cannot part the entries that share a start.
+                let start = self.level.start_of(hash);
+                let bumped = entries.partition_point(|&it| self.level.start_of(it) <= start);
+                taken[entries.len() - bumped..]
+                    .iter()
+                    .for_each(|&slot| self.rows[slot] = [0; WORDS]);
+                return ((start % BUCKET_SLOTS) as u8 + 1, &entries[..bumped]);
+            }
         }
-        (0, entries)
+        (0, &[])
     }
 
-    /// The slot that took the equation, if any did.
     #[inline(always)]
-    fn place(&mut self, hash: Hash, start: u64) -> Option<usize> {
-        let (mut slot, mut chosen) = ((start - self.first_slot) as usize, coefficients(hash));
-        let mut wanted = fingerprint(hash);
-        while self.coefficients[slot] != 0 {
-            chosen ^= self.coefficients[slot];
-            let theirs = self.fingerprints[slot];
-            wanted = [wanted[0] ^ theirs[0], wanted[1] ^ theirs[1]];
-            if chosen == 0 {
-                return None;
-            }
-            slot += chosen.trailing_zeros() as usize;
-            chosen >>= chosen.trailing_zeros();
-        }
-        (self.coefficients[slot], self.fingerprints[slot]) = (chosen, wanted);
-        Some(slot)
+    fn equation_of(&self, hash: Hash) -> Equation<WORDS> {
+        let (slot, [low, high]) = (self.level.start_of(hash) - self.first_slot, fingerprint(hash));
+        Equation { slot: slot as usize, row: from_fn(|word| [coefficients(hash), low, high][word]) }
+    }
+
+    /// Gives the number of slots that the equation moved. One that stays has found a free slot, or
+    /// else depends on those that are placed. It stays at every later step too, so there is no branch.
+    #[inline(always)]
+    fn step(&self, Equation { slot, row }: &mut Equation<WORDS>) -> u32 {
+        let holder = self.rows[*slot];
+        *row = from_fn(|word| row[word] ^ holder[word]);
+        let moved = row[0].trailing_zeros() % 64;
+        (*slot, row[0]) = (*slot + moved as usize, row[0] >> moved);
+        moved
     }
 
     /// The stored blocks. A slot with no equation is free, and gets zeros.
     #[inline(always)]
     fn substitute(&self) -> Vec<u8> {
-        const SLOTS: usize = BLOCK_SLOTS as usize;
-        // For each column, its bits in the 64 slots that were filled last.
-        let mut recent = vec![0u64; self.level.columns as usize];
-        let mut words = Vec::with_capacity(self.coefficients.len() / SLOTS * recent.len());
-        for block in (0..self.coefficients.len() / SLOTS).rev() {
-            for slot in (block * SLOTS..(block + 1) * SLOTS).rev() {
-                let chosen = self.coefficients[slot];
-                for (half, mut wanted) in recent.chunks_mut(64).zip(self.fingerprints[slot]) {
-                    for bits in half {
-                        let others = u64::from((*bits << 1 & chosen).count_ones());
-                        (*bits, wanted) = (*bits << 1 | (others ^ wanted) & 1, wanted >> 1);
+        /// So many columns are filled at once, in registers.
+        const LANES: usize = 8;
+        let first = self.first_slot / BLOCK_SLOTS;
+        let offset_of =
+            |block| (self.level.offset_of(block) - self.level.offset_of(first)) as usize;
+        let blocks = self.rows.as_chunks::<{ BLOCK_SLOTS as usize }>().0;
+        let mut bytes = vec![0; offset_of(first + blocks.len() as u64)];
+        for column in (0..self.level.columns as usize).step_by(LANES) {
+            // For each column, its bits in the 64 slots that were filled last.
+            let mut recent = [0u64; LANES];
+            for (block, rows) in blocks.iter().enumerate().rev() {
+                for row in rows.iter().rev() {
+                    let wanted = row[1 + column / 64] >> (column % 64);
+                    for (lane, bits) in recent.iter_mut().enumerate() {
+                        let others = u64::from((*bits << 1 & row[0]).count_ones());
+                        *bits = *bits << 1 | (others ^ wanted >> lane) & 1;
                     }
                 }
+                let block = first + block as u64;
+                let words = bytes[offset_of(block)..offset_of(block + 1)].as_chunks_mut().0;
+                for (word, bits) in words.iter_mut().skip(column).zip(recent) {
+                    *word = bits.to_le_bytes();
+                }
             }
-            let columns = self.level.columns_of(self.first_slot / BLOCK_SLOTS + block as u64);
-            words.extend(recent[..columns].iter().rev().map(|word| word.to_le_bytes()));
         }
-        words.reverse();
-        words.into_flattened()
+        bytes
     }
 }
