@@ -16,18 +16,32 @@ impl Ribbon {
         hashes: impl Iterator<Item = Hash>,
         take: impl FnMut(Mask, usize),
     ) {
-        dispatch(Find { ribbon: self, pages, hashes, take });
+        dispatch(Find::<_, _, false> { ribbon: self, pages, hashes, take });
+    }
+
+    /// The same by the first eight columns alone, which rule out all but 1 in 256 of the misses. Of a
+    /// ribbon with 32 columns, that fetches under half the cache lines.
+    #[inline]
+    pub fn sift_each(
+        &self,
+        pages: &Pages,
+        hashes: impl Iterator<Item = Hash>,
+        take: impl FnMut(Mask, usize),
+    ) {
+        dispatch(Find::<_, _, true> { ribbon: self, pages, hashes, take });
     }
 }
 
-struct Find<'a, H, T> {
+struct Find<'a, H, T, const SIFTS: bool> {
     ribbon: &'a Ribbon,
     pages: &'a Pages,
     hashes: H,
     take: T,
 }
 
-impl<H: Iterator<Item = Hash>, T: FnMut(Mask, usize)> Job for Find<'_, H, T> {
+impl<H: Iterator<Item = Hash>, T: FnMut(Mask, usize), const SIFTS: bool> Job
+    for Find<'_, H, T, SIFTS>
+{
     type Output = ();
 
     #[inline(always)]
@@ -39,10 +53,10 @@ impl<H: Iterator<Item = Hash>, T: FnMut(Mask, usize)> Job for Find<'_, H, T> {
         pipeline(
             hashes,
             #[inline(always)]
-            |hash| request(levels, pages, span, hash),
+            |hash| request::<SIFTS>(levels, pages, span, hash),
             #[inline(always)]
             |request| match *request {
-                Request::Fetching(equation, bytes) => equation.holds(kernel, bytes),
+                Request::Fetching(equation, bytes) => equation.holds(kernel, bytes, SIFTS),
                 Request::Answered(is_held) => is_held,
             },
             take,
@@ -67,7 +81,12 @@ struct Equation {
 
 /// Finds the level that answers for a hash, and starts to fetch `span` bytes there.
 #[inline(always)]
-fn request<'a>(levels: &[Level], pages: &'a Pages, span: usize, mut hash: Hash) -> Request<'a> {
+fn request<'a, const SIFTS: bool>(
+    levels: &[Level],
+    pages: &'a Pages,
+    span: usize,
+    mut hash: Hash,
+) -> Request<'a> {
     for level in levels {
         let start = level.start_of(hash);
         let [threshold] = *pages.block(level.thresholds_at + start / BUCKET_SLOTS);
@@ -79,14 +98,23 @@ fn request<'a>(levels: &[Level], pages: &'a Pages, span: usize, mut hash: Hash) 
         let equation = Equation { hash, shift, columns: level.columns_of(block) as u32 };
         let offset = level.offset_of(block);
         let Some(bytes) = pages.rest_of_page(offset).get(..span) else {
-            return Request::Answered(equation.holds(Portable, &across_pages(pages, offset, span)));
+            return Request::Answered(equation.holds(
+                Portable,
+                &across_pages(pages, offset, span),
+                SIFTS,
+            ));
         };
-        let mut at = 0;
-        while at < span {
-            prefetch(&bytes[at]);
-            at += 64;
+        if SIFTS {
+            let second = 8 * equation.columns as usize;
+            [0, 63, second, second + 63].iter().for_each(|&at| prefetch(&bytes[at]));
+        } else {
+            let mut at = 0;
+            while at < span {
+                prefetch(&bytes[at]);
+                at += 64;
+            }
+            prefetch(&bytes[span - 1]);
         }
-        prefetch(&bytes[span - 1]);
         return Request::Fetching(equation, bytes);
     }
     // No entry was bumped from the last level, and an empty list has no level.
@@ -95,7 +123,7 @@ fn request<'a>(levels: &[Level], pages: &'a Pages, span: usize, mut hash: Hash) 
 
 impl Equation {
     #[inline(always)]
-    fn holds(self, kernel: impl Kernel, bytes: &[u8]) -> bool {
+    fn holds(self, kernel: impl Kernel, bytes: &[u8], sifts: bool) -> bool {
         let chosen = u128::from(coefficients(self.hash)) << (self.shift % 64);
         let (masks, columns) = ([chosen as u64, (chosen >> 64) as u64], self.columns as usize);
         let (first, second) = (bytes.as_chunks().0, bytes[8 * columns..].as_chunks().0);
@@ -103,8 +131,8 @@ impl Equation {
         let wrong = kernel.parities([&first[0], &second[0]], masks) ^ wanted[0] as u8;
         // Nothing branches on the answer if eight columns are all there are. If there are more,
         // nearly every miss ends here.
-        if columns <= 8 || wrong != 0 {
-            return wrong.trailing_zeros() as usize >= columns;
+        if sifts || columns <= 8 || wrong != 0 {
+            return wrong.trailing_zeros() as usize >= columns.min(8);
         }
         let (mut wanted, mut wrong) = (u128::from(wanted[1]) << 64 | u128::from(wanted[0]), 0);
         for step in 1..columns.div_ceil(8) {

@@ -41,6 +41,9 @@ pub fn exception_hash(spec: &Spec, exception: Entry) -> Hash {
     entry_hash(Hashing::Long(spec.seed), exception)
 }
 
+/// The hashes of the entries that could cover the items of a group, each with its item's index.
+type Candidates = SmallVec<[(Hash, u8); 8 * GROUP]>;
+
 pub struct Listing {
     pub form: Form,
     pub ribbon: Ribbon,
@@ -122,24 +125,49 @@ impl Layer<Listing> {
     /// The spelt items of a group that an entry may cover, and that are not excepted.
     pub fn find_items(&self, items: &[&[u8]], spec: &Spec) -> Mask {
         let Listing { form, scopes, exceptions, .. } = &self.shape;
-        let mut hashes = SmallVec::<[Hash; 4 * GROUP]>::new();
-        let mut owners = SmallVec::<[u8; 4 * GROUP]>::new();
-        let hashing = spec.hashing();
+        let (mut candidates, hashing) = (Candidates::new(), spec.hashing());
         for (item, index) in items.iter().zip(0..) {
-            form.candidates(item, scopes, |entry| {
-                hashes.push(entry_hash(hashing, entry));
-                owners.push(index);
-            });
+            form.candidates(
+                item,
+                scopes,
+                #[inline(always)]
+                |entry| candidates.push((entry_hash(hashing, entry), index)),
+            );
         }
-        let (mut found, mut done): (Mask, _) = (0, 0);
-        self.shape.ribbon.find_each(&self.pages, hashes.iter().copied(), |hits, len| {
-            members(hits).for_each(|hit| found |= 1 << owners[done + hit]);
-            done += len;
-        });
+        let mut found = if scopes.has_covering() {
+            // Most candidates are no entries, and an item needs only one that is.
+            let mut left = self.sift(&candidates);
+            candidates.clear();
+            candidates.extend(left.chunk_by(|a, b| a.1 == b.1).map(|of_item| of_item[0]));
+            let found = self.owners_of_entries(&candidates);
+            left.retain(|&mut (_, owner)| found >> owner & 1 == 0);
+            found | self.owners_of_entries(&left)
+        } else {
+            self.owners_of_entries(&candidates)
+        };
         if *exceptions > 0 {
             let excepted = members(found).filter(|&index| self.is_excepted(items[index], spec));
             excepted.for_each(|index| found ^= 1 << index);
         }
+        found
+    }
+
+    /// The candidates that are probably entries, and all that are.
+    fn sift(&self, candidates: &Candidates) -> Candidates {
+        let (mut left, mut done) = (Candidates::new(), 0);
+        self.shape.ribbon.sift_each(&self.pages, candidates.iter().map(|it| it.0), |hits, len| {
+            members(hits).for_each(|hit| left.push(candidates[done + hit]));
+            done += len;
+        });
+        left
+    }
+
+    fn owners_of_entries(&self, candidates: &Candidates) -> Mask {
+        let (mut found, mut done) = (0, 0);
+        self.shape.ribbon.find_each(&self.pages, candidates.iter().map(|it| it.0), |hits, len| {
+            members(hits).for_each(|hit| found |= 1 << candidates[done + hit].1);
+            done += len;
+        });
         found
     }
 
