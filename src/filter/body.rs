@@ -1,4 +1,4 @@
-//! Every kind of filter, as one closed list. A new kind is a variant here, and the compiler then
+//! Every kind of filter, as one closed set. A new kind is a variant here, and the compiler then
 //! asks for the rest.
 
 use super::error::{Error, Result};
@@ -10,10 +10,10 @@ use super::kinds::counting::Counting;
 use super::kinds::cuckoo::Cuckoo;
 use super::kinds::list::List;
 use super::kinds::stages::Stages;
-use super::kinds::window::{AgedList, Window};
+use super::kinds::window::{AgedHashes, Window};
 use super::legacy;
 use super::parts::budget::Budget;
-use super::parts::hash_list::HashList;
+use super::parts::hash_array::HashArray;
 use super::parts::wire::Reader;
 use super::spec::{Kind, Spec};
 use crate::forms::Form;
@@ -25,7 +25,7 @@ pub enum Version {
     V2 = 2,
     /// It has the rules of version 2, and adds forms, list filters and counts in parts.
     V3 = 3,
-    /// It adds the form `keys`, and a list's reinstated entries.
+    /// It adds the form `keys`, a list's reinstated entries, and a window filter's longer small stage.
     V4 = 4,
 }
 
@@ -51,17 +51,19 @@ impl Version {
 pub enum Body {
     /// Textbook filters too.
     Bloom(Stages<Bloom, SmallBloom>),
-    Counting(Stages<Counting, HashList>),
-    Window(Stages<Window, AgedList>),
-    Cuckoo(Stages<Cuckoo, HashList>),
+    Counting(Stages<Counting, HashArray>),
+    Window(Stages<Window, AgedHashes>),
+    Cuckoo(Stages<Cuckoo, HashArray>),
     List(Stages<List>),
     RedisBloom(Stages<RedisBloom>),
     RedisCuckoo(Stages<RedisCuckoo>),
     Java(Stages<Java>),
-    LegacyBloom(Stages<legacy::bloom::Bloom, HashList>),
-    LegacyCounting(Stages<legacy::counting::Counting, HashList>),
-    LegacyWindow(Stages<legacy::window::Window, AgedList>),
-    LegacyCuckoo(Stages<legacy::cuckoo::Cuckoo, HashList>),
+    LegacyBloom(Stages<legacy::bloom::Bloom, HashArray>),
+    LegacyCounting(Stages<legacy::counting::Counting, HashArray>),
+    LegacyWindow(Stages<legacy::window::Window, AgedHashes<false>>),
+    /// Of versions 2 and 3.
+    OlderWindow(Stages<Window, AgedHashes<false>>),
+    LegacyCuckoo(Stages<legacy::cuckoo::Cuckoo, HashArray>),
 }
 
 /// Evaluates `$step` with `$kind` bound to the contents, whatever their type. With a second name,
@@ -80,6 +82,7 @@ macro_rules! each_kind {
             Body::LegacyBloom($kind) => { $(let $variant = Body::LegacyBloom;)? $step }
             Body::LegacyCounting($kind) => { $(let $variant = Body::LegacyCounting;)? $step }
             Body::LegacyWindow($kind) => { $(let $variant = Body::LegacyWindow;)? $step }
+            Body::OlderWindow($kind) => { $(let $variant = Body::OlderWindow;)? $step }
             Body::LegacyCuckoo($kind) => { $(let $variant = Body::LegacyCuckoo;)? $step }
         }
     };
@@ -95,7 +98,9 @@ macro_rules! if_it_deletes {
             Body::LegacyCounting($kind) => Some($step),
             Body::LegacyCuckoo($kind) => Some($step),
             Body::Bloom(_) | Body::Window(_) | Body::RedisBloom(_) | Body::Java(_) => None,
-            Body::List(_) | Body::LegacyBloom(_) | Body::LegacyWindow(_) => None,
+            Body::List(_) | Body::LegacyBloom(_) | Body::LegacyWindow(_) | Body::OlderWindow(_) => {
+                None
+            }
         }
     };
 }
@@ -104,6 +109,8 @@ macro_rules! if_it_deletes {
 macro_rules! if_it_is_timed {
     ($body:expr, $kind:ident => $step:expr) => {
         if let Body::Window($kind) = $body {
+            Some($step)
+        } else if let Body::OlderWindow($kind) = $body {
             Some($step)
         } else if let Body::LegacyWindow($kind) = $body {
             Some($step)
@@ -131,6 +138,7 @@ macro_rules! body_for {
             }
             (Kind::Bloom | Kind::Textbook { .. }, _) => $make.map(Body::Bloom),
             (Kind::Counting, _) => $make.map(Body::Counting),
+            (Kind::Window { .. }, Version::V2 | Version::V3) => $make.map(Body::OlderWindow),
             (Kind::Window { .. }, _) => $make.map(Body::Window),
             (Kind::Cuckoo(_), _) => $make.map(Body::Cuckoo),
             (Kind::List, _) => $make.map(Body::List),
@@ -157,16 +165,17 @@ impl Body {
 
     /// Moves the body out, leaving one that holds no memory.
     pub fn take(&mut self) -> Self {
-        std::mem::replace(self, Self::Counting(Stages::Small(HashList::default())))
+        std::mem::replace(self, Self::Counting(Stages::Small(HashArray::default())))
     }
 
     /// The oldest version that can store it, so that as many modules as possible can open it.
     pub fn version(&self, spec: &Spec) -> Version {
         let of_rules = match self {
             Self::List(list) if list.dense().is_some_and(List::has_reinstated) => Version::V4,
+            Self::Window(_) => Version::V4,
             Self::Bloom(_)
             | Self::Counting(_)
-            | Self::Window(_)
+            | Self::OlderWindow(_)
             | Self::Cuckoo(_)
             | Self::List(_)
             | Self::Java(_) => Version::V2,

@@ -92,9 +92,9 @@ impl Filter {
         let sources = self.sources_with(others)?;
         let Body::Bloom(Stages::Dense(bloom)) = &self.body else { return Ok(None) };
         let hashes = Vec::from_iter(sources.iter().flat_map(|source| source.hashes()));
-        let are_lists = sources[1..].iter().all(|source| matches!(source, Source::List(..)));
+        let are_small = sources[1..].iter().all(|source| matches!(source, Source::Hashes(..)));
         let fit = bloom.most_bytes_for_more(hashes.len() as u64, &self.spec).is_some();
-        Ok((are_lists && fit).then_some(hashes))
+        Ok((are_small && fit).then_some(hashes))
     }
 
     /// Adds such hashes, if the budget allows them all. Says whether anything changed.
@@ -131,14 +131,16 @@ impl Filter {
         changed
     }
 
-    /// The kinds that can be merged are listed here, and nowhere else.
+    /// The kinds that can be merged are named here, and nowhere else.
     fn as_source(&self) -> Result<Source<'_>> {
         self.check_complete()?;
         Err(Error::Unsuitable(match &self.body {
             Body::Bloom(bloom) => return Ok(Source::of(bloom, &self.spec)),
             Body::LegacyBloom(bloom) => return Ok(legacy::bloom::source(bloom)),
             Body::Counting(_) | Body::LegacyCounting(_) => "cannot merge counting filters",
-            Body::Window(_) | Body::LegacyWindow(_) => "cannot merge window filters",
+            Body::Window(_) | Body::OlderWindow(_) | Body::LegacyWindow(_) => {
+                "cannot merge window filters"
+            }
             Body::Cuckoo(_) | Body::LegacyCuckoo(_) => "cannot merge cuckoo filters",
             Body::RedisBloom(_) | Body::RedisCuckoo(_) => {
                 "cannot merge filters in RedisBloom's format"

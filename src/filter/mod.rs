@@ -36,7 +36,7 @@
 // Each of these uses only those before it: error, parts, spec, figures, kinds, legacy, foreign,
 // body, any (which is `Filter`) with spelling, merge, codec.
 #![deny(unsafe_code)]
-// So that the compiler lists every place that a new kind needs.
+// So that the compiler names every place that a new kind needs.
 #![deny(clippy::wildcard_enum_match_arm)]
 
 mod any;

@@ -1,4 +1,4 @@
-//! Filters of numbered items, in either version of the format.
+//! Filters of numbered items, in any version of the format.
 
 use std::ops::Range;
 
@@ -37,6 +37,7 @@ pub fn every_kind() -> impl Iterator<Item = (u8, Spec)> {
         .flat_map(|spec| VERSIONS.map(|version| (version, spec)))
         .chain(foreign.map(|spec| (2, spec)))
         .chain([(3, spec(Kind::List, 0.01, 20, 2))])
+        .chain([(4, spec(Kind::Window { seconds: 4, refresh: true }, 0.01, 300, 2))])
 }
 
 /// What a replica gives a step that its primary has taken.

@@ -40,7 +40,7 @@ fn soak(refresh: bool, flow: impl Fn(u64) -> std::ops::Range<u64>) -> Vec<f64> {
 /// over that of a plain filter of the same capacity.
 fn soak_at(capacity: u64, refresh: bool, flow: impl Fn(u64) -> std::ops::Range<u64>) -> Vec<f64> {
     let plain = Filter::reserved_bytes(spec(Kind::Bloom, 0.01, capacity, 2)).unwrap() as f64;
-    let (mut filter, mut added_in) = (create(2, window(refresh, capacity, 2)), HashMap::new());
+    let (mut filter, mut added_in) = (create(4, window(refresh, capacity, 2)), HashMap::new());
     let absent = items(NEVER_ADDED..NEVER_ADDED + 200_000);
     let step = |generation: u64| {
         for (number, is_new) in
@@ -149,12 +149,74 @@ fn a_false_positive_does_not_come_back_in_the_next_crawl() {
     }
 }
 
+/// Each size, after `count` items that are spread evenly over so many generations.
+fn sizes_while_adding(version: u8, count: u64, generations: u64) -> Vec<u64> {
+    let mut filter = create(version, window(true, 1000, 2));
+    let size_after = |number| {
+        add(&mut filter, &[item(number)], 100 + number * generations / count);
+        filter.bytes()
+    };
+    (0..count).map(size_after).collect()
+}
+
+#[test]
+fn a_steady_user_takes_ten_bytes_an_item_and_never_more_than_in_version_2() {
+    for (count, generations) in
+        (5..=1000).step_by(15).flat_map(|it| [1, 2, 3, 4, 5].map(|n| (it, n)))
+    {
+        let [new, old] = [4, 2].map(|version| sizes_while_adding(version, count, generations));
+        assert!(new.iter().zip(&old).all(|(new, old)| new <= old), "{count} in {generations}");
+        assert!(new[new.len() - 1] <= 128 + 10 * count, "{count} in {generations}: {new:?}");
+    }
+}
+
+/// Replicas must change stage at the same item.
+#[test]
+fn the_small_stage_ends_where_each_version_says() {
+    for (version, generations, most) in
+        [(2, 1, 47), (2, 5, 47), (4, 1, 95), (4, 2, 191), (4, 3, 255), (4, 4, 383), (4, 5, 447)]
+    {
+        let mut filter = create(version, window(true, 1000, 2));
+        for number in 0..=most {
+            assert_eq!(filter.chunks().len(), 1, "version {version}, {number} items");
+            add(&mut filter, &[item(number)], 100 + number.min(generations - 1));
+        }
+        assert!(filter.chunks().len() > 1, "version {version}, {generations} generations");
+        assert_eq!(hits(&filter, &items(0..=most), 100 + generations - 1), most + 1);
+    }
+}
+
+#[test]
+fn the_small_stage_is_exact_through_refreshes_gaps_and_reloads() {
+    let mut random = fastrand::Rng::with_seed(31);
+    for (refresh, error) in [(false, 0.01), (true, 0.01), (false, 1e-9), (true, 1e-9)] {
+        let mut filter = create(4, Spec { error, ..window(refresh, 10_000, 2) });
+        let (mut added_in, mut generation) = (HashMap::new(), 0);
+        for _ in 0..300 {
+            for number in Vec::from_iter((0..random.u64(..40)).map(|_| random.u64(..300))) {
+                let is_new = added_in.get(&number).is_none_or(|then| generation - then >= 5);
+                assert_eq!(add(&mut filter, &[item(number)], generation), [is_new]);
+                if is_new || refresh {
+                    added_in.insert(number, generation);
+                }
+            }
+            generation += [0, 0, 0, 1, 1, 2, 7][random.usize(..7)];
+            filter = filter.reloaded();
+            let live = added_in.iter().filter(|&(_, then)| generation - then < 5);
+            let live = items(live.map(|(&number, _)| number));
+            let counted = filter.figures(generation * GENERATION).items;
+            let found = [&live, &items(0..300)].map(|items| hits(&filter, items, generation));
+            assert_eq!([found[0], found[1], counted], [live.len() as u64; 3]);
+        }
+    }
+}
+
 #[test]
 fn any_grouping_gives_the_same_answers_and_bytes() {
     let mut random = fastrand::Rng::with_seed(9);
     let tunings = [(false, 2), (true, 2), (false, 0), (true, 0)];
     for (version, (refresh, expansion)) in
-        VERSIONS.into_iter().flat_map(|it| tunings.map(|tuning| (it, tuning)))
+        [1, 2, 4].into_iter().flat_map(|it| tunings.map(|tuning| (it, tuning)))
     {
         let [mut single, mut batched] =
             [version; 2].map(|it| create(it, window(refresh, 600, expansion)));
@@ -179,7 +241,7 @@ fn any_grouping_gives_the_same_answers_and_bytes() {
 fn items_expire_on_time_after_a_clock_that_was_ahead_is_put_right() {
     const DAY: u64 = 86_400_000;
     for (version, others) in
-        VERSIONS.into_iter().flat_map(|version| [(version, 1), (version, 5000)])
+        [1, 2, 4].into_iter().flat_map(|version| [(version, 1), (version, 5000)])
     {
         let mut filter = create(version, window(false, 1000, 2));
         let add_at = |filter: &mut Filter, number, clock: u64| {

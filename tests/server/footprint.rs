@@ -88,6 +88,31 @@ fn a_lightly_used_filter_costs_little_whatever_its_capacity() {
 }
 
 #[test]
+fn a_recommenders_user_takes_200_bytes_and_10_an_item_and_from_50_items_less_than_a_sorted_set() {
+    const WINDOW_MS: u64 = 90 * 24 * 3600 * 1000;
+    let server = Server::start();
+    let (mut client, now) = (server.client(), ironbloom::raw::now());
+    // From 340 to 405 items, the five layers may come a little too soon.
+    for count in (1..=130).step_by(7).chain([50, 56, 64, 96, 128, 330, 420, 500, 1000]) {
+        client.run("FLUSHALL");
+        let mut pipeline = redis::pipe();
+        for (item, left) in (100_000..).zip((0..count).rev()) {
+            let time = now - WINDOW_MS * left / count;
+            let options = format!("CAPACITY 1000 WINDOW 7776000 REFRESH AT {time}");
+            pipeline.add_command(command(&format!("BF.INSERT shown:42 {options} ITEMS"), item));
+            pipeline.add_command(command(&format!("ZADD exact:42 {}", time / 1000), item));
+        }
+        pipeline.exec(&mut client.0).unwrap();
+        let [ours, exact] =
+            ["shown:42", "exact:42"].map(|key| client.get::<u64>(&format!("MEMORY USAGE {key}")));
+        assert!(
+            ours <= 200 + 10 * count && (count < 50 || ours < exact),
+            "{count}: {ours}, {exact}"
+        );
+    }
+}
+
+#[test]
 fn leaving_the_small_form_changes_no_answer_or_count() {
     let server = Server::start();
     let mut client = server.client();

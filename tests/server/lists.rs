@@ -52,7 +52,7 @@ pub fn upload(client: &mut Client, key: &str, filter: &Filter) {
     filter.for_each_chunk(|chunk| client.load_chunks(family, key, &[(chunk.cursor, chunk.data)]));
 }
 
-/// A filter of format 3 that holds its form's items 0 to 1,000.
+/// A filter of format 3 or 4 that holds its form's items 0 to 1,000.
 struct Formed {
     key: &'static str,
     family: &'static str,
@@ -63,6 +63,8 @@ struct Formed {
 enum Origin {
     /// A list of this error rate.
     Built(f64),
+    /// The same, with an entry that wins inside the hole in its wide entry.
+    Reinstating(f64, &'static str),
     /// Another kind, with the words that reserve it.
     Reserved(&'static str),
 }
@@ -83,25 +85,58 @@ const FORMED: [Formed; 9] = [
     Formed { family: "CF", ..formed("cuckoo", Form::Domains, Origin::Reserved("500")) },
 ];
 
+/// What format 4 added: the form `keys`, reinstated entries, and window filters that stay small.
+const FORMED_4: [Formed; 10] = [
+    formed("list-keys", Form::Keys, Origin::Built(0.01)),
+    formed("list-domains", Form::Domains, Origin::Reinstating(0.02, "*.bad.ok.ads.example")),
+    formed("list-ips", Form::Ips, Origin::Reinstating(0.003, "192.168.7.128/25")),
+    formed("bloom", Form::Keys, Origin::Reserved("0.01 100")),
+    formed("counting", Form::Keys, Origin::Reserved("0.01 500 COUNTING")),
+    formed("window", Form::Keys, Origin::Reserved("0.01 500 WINDOW 4000000000")),
+    formed("aged-small", Form::Lines, Origin::Reserved("0.01 10000 WINDOW 4000000000 REFRESH")),
+    formed("aged-tight", Form::Lines, Origin::Reserved("1e-6 20000 WINDOW 4000000000")),
+    formed("aged-dense", Form::Lines, Origin::Reserved("0.01 1000 WINDOW 4000000000 REFRESH")),
+    Formed { family: "CF", ..formed("cuckoo", Form::Keys, Origin::Reserved("500")) },
+];
+
 impl Formed {
     /// A window filter is given a time, so that its bytes do not depend on today's.
     fn add(&self, client: &mut Client, numbers: Range<u64>) {
         let (Self { family, key, .. }, items) = (self, unspelt(self.form, numbers));
-        let time = if *key == "window" { "AT 1700000000000" } else { "" };
+        let (earlier, time) = match *key {
+            "window" => ("AT 1700000000000", "AT 1700000000000"),
+            _ if key.starts_with("aged") => ("AT 900000000000", "AT 1700000000000"),
+            _ => ("", ""),
+        };
         let (singly, packed) = items.split_at(items.len() / 2);
-        client.with::<()>(&format!("{family}.INSERT {key} {time} ITEMS"), singly);
+        client.with::<()>(&format!("{family}.INSERT {key} {earlier} ITEMS"), singly);
         client.with::<()>(&format!("{family}.PADD {key} {time} LINES"), packed.join("\r\n"));
     }
 
     fn create(&self, client: &mut Client) {
+        self.create_as(4, client);
+    }
+
+    /// A list has the version that its entries need.
+    fn create_as(&self, version: u8, client: &mut Client) {
         let Self { family, key, form, .. } = self;
         match self.origin {
             Origin::Built(error) => {
                 upload(client, key, &list(*form, error, 900));
                 self.add(client, 900..1000);
             }
+            Origin::Reinstating(error, text) => {
+                let mut list = builder(*form, error, 900, 1);
+                list.add(text).unwrap();
+                form.entries(text.as_bytes(), |it| list.reinstate_entry(it).unwrap()).unwrap();
+                upload(client, key, &list.build().unwrap());
+                self.add(client, 900..1000);
+            }
             Origin::Reserved(words) => {
                 client.run(&format!("{family}.RESERVE {key} {words} FORM {form}"));
+                if version < 4 {
+                    client.turn_into_version(version, family, key);
+                }
                 self.add(client, 0..1000);
             }
         }
@@ -146,7 +181,7 @@ fn every_lookup_spells_its_items_and_tries_the_entries_that_cover_them() {
         counts.map(|field| client.field::<u64>("BF.STATS k", field)),
         [3, 2001, 2001, 2001, 1]
     );
-    assert!((8e-10..1e-9).contains(&client.field::<f64>("BF.STATS k", "current_error")));
+    assert!((4e-10..5e-10).contains(&client.field::<f64>("BF.STATS k", "current_error")));
     assert_eq!([client.int("BF.CARD k"), client.bloom_info("k", "CAPACITY")], [2001, 2001]);
     assert!(client.bloom_info("k", "MAXSCALEDCAPACITY") > 1 << 30);
     client.refuses("BF.MERGE other k", "cannot merge lists");
@@ -316,29 +351,27 @@ fn a_long_list_survives_every_kind_of_copy_and_meets_the_limits() {
     client.refuses_with("BF.LOADCHUNK refused", &chunks[0], "bf-max-size");
 }
 
-/// The fixtures were made from [`FORMED`] on Redis 7.0. Never edit or regenerate them.
-#[test]
-fn format_3_opens_from_every_container_and_the_same_writes_still_give_its_bytes() {
+/// The fixtures were made from these samples on Redis 7.0. Never edit or regenerate them.
+fn assert_as_recorded(version: u8, samples: &[Formed]) -> [Server; 4] {
+    let fixture = |name: &str| fixture(&format!("format-{version}/{name}"));
     let servers = [
-        Launch::ironbloom().file("dump.rdb", &fixture("format-3/dump.rdb")).start(),
-        Launch::ironbloom()
-            .config(AOF)
-            .file("appendonly.aof", &fixture("format-3/appendonly.aof"))
-            .start(),
+        Launch::ironbloom().file("dump.rdb", &fixture("dump.rdb")).start(),
+        Launch::ironbloom().config(AOF).file("appendonly.aof", &fixture("appendonly.aof")).start(),
         Server::start(),
         Server::start(),
     ];
     let mut clients = servers.each_ref().map(Server::client);
-    let lines = json_lines("format-3/filters.jsonl");
-    assert_eq!(lines.len(), FORMED.len());
-    for (sample, line) in FORMED.iter().zip(lines) {
+    let lines = json_lines(&format!("format-{version}/filters.jsonl"));
+    assert_eq!(lines.len(), samples.len());
+    for (sample, line) in samples.iter().zip(lines) {
         let (key, [.., from_file, fresh]) = (sample.key, &mut clients);
-        let file = Filter::read_from(&fixture(&format!("format-3/files/{key}.ibf"))[..]).unwrap();
+        let file = Filter::read_from(&fixture(&format!("files/{key}.ibf"))[..]).unwrap();
+        assert_eq!(file.version(), version, "{key}");
         upload(from_file, key, &file);
         match (&sample.origin, sample.form) {
             // A list with wide entries is now built at a tighter rate. No server ever builds one.
             (Origin::Built(_), Form::Domains | Form::Ips) => upload(fresh, key, &file),
-            _ => sample.create(fresh),
+            _ => sample.create_as(version, fresh),
         }
         let wrong = line["false_positives"].as_array().unwrap().iter().filter_map(Value::as_u64);
         let expected: Vec<_> = (0..1000).chain(wrong).collect();
@@ -347,6 +380,24 @@ fn format_3_opens_from_every_container_and_the_same_writes_still_give_its_bytes(
             assert_eq!(sample.checksum(client), line["checksum"], "{key}");
             sample.add(client, 10_000..12_000);
             assert_eq!(sample.checksum(client), line["grown"], "{key}");
+        }
+    }
+    servers
+}
+
+#[test]
+fn format_3_opens_from_every_container_and_the_same_writes_still_give_its_bytes() {
+    assert_as_recorded(3, &FORMED);
+}
+
+#[test]
+fn format_4_opens_from_every_container_and_the_same_writes_still_give_its_bytes() {
+    for mut client in assert_as_recorded(4, &FORMED_4).iter().map(Server::client) {
+        for line in [
+            "list-domains a.ads.example a.ok.ads.example a.bad.ok.ads.example",
+            "list-ips 192.168.6.1 192.168.7.1 192.168.7.200",
+        ] {
+            assert_eq!(client.get::<[u8; 3]>(&format!("BF.MEXISTS {line}")), [1, 0, 1], "{line}");
         }
     }
 }

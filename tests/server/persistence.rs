@@ -89,9 +89,10 @@ pub fn add_later_items(client: &mut Client, family: &str, key: &str) {
 
 /// Every sample, and the states of version 2 that they lack.
 fn create_format_2(client: &mut Client) -> Vec<Sample> {
-    let samples = Sample::create_all(client);
+    let samples = Sample::create_all_as_version_2(client);
     for (key, count) in [("window:few", 2), ("window:many", 400)] {
         client.run(&format!("BF.RESERVE {key} 0.000001 400 WINDOW 1000 SEED s"));
+        client.turn_into_version(2, "BF", key);
         let adds = (0..7).map(|step| {
             let line = format!("BF.PADD {key} WIDTH 8 AT {}", 1_000_000 + 250_000 * step);
             command(&line, records(step * count..(step + 1) * count))

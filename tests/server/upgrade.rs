@@ -54,7 +54,7 @@ fn the_first_releases_aof_replays() {
 }
 
 #[test]
-fn what_this_build_creates_is_version_2_on_its_replica_too() {
+fn what_this_build_creates_has_the_oldest_version_that_it_can_on_its_replica_too() {
     let (primary, replica) = (Server::start(), Server::start());
     let (mut writer, mut reader) = (primary.client(), replica.client());
     reader.follow(&primary);
@@ -63,7 +63,7 @@ fn what_this_build_creates_is_version_2_on_its_replica_too() {
     for Sample { kind, key, .. } in samples.iter().filter(|sample| sample.kind.is_native()) {
         assert_eq!(
             reader.field::<u8>(&format!("{}.STATS {key}", kind.family), "version"),
-            2,
+            if kind.name == WINDOW.name { 4 } else { 2 },
             "{key}"
         );
     }

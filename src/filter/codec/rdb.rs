@@ -116,7 +116,7 @@ fn read_gaps(dense: &mut dyn Store, format: Format, reader: &mut Reader) -> Resu
             && gap.end <= len;
         validate(
             in_order && is_boundary(gap.start) && is_boundary(gap.end),
-            "the list of missing chunks is impossible",
+            "the ranges of missing chunks are impossible",
         )?;
         missing.push(gap);
     }

@@ -16,7 +16,7 @@ use crate::filter::spec::Spec;
 
 /// The numbers of the stages in a header. A header with no stage stands for an empty filter.
 pub const NO_STAGE: u8 = 0;
-pub const LIST: u8 = 1;
+pub const HASHES: u8 = 1;
 const DENSE: u8 = 2;
 pub const TINY: u8 = 3;
 

@@ -1,16 +1,16 @@
 //! A plain or textbook filter that grows by layers, and has no overflow table.
 
 use crate::filter::error::Result;
+use crate::filter::kinds::absorbing::Absorbing;
 use crate::filter::kinds::bloom::{self, Source, first_layer, is_textbook, next_layer};
 use crate::filter::kinds::contract::{Add, Store};
-use crate::filter::kinds::listed::Listed;
 use crate::filter::kinds::stages::Stages;
 use crate::filter::parts::answers::Adding;
 use crate::filter::parts::blocks::{BitBlocks, BitLayer, Blocks, find, reach};
 use crate::filter::parts::budget::Account;
 use crate::filter::parts::group::{Added, Effect, first};
 use crate::filter::parts::hash::Hash;
-use crate::filter::parts::hash_list::{HashList, Width, usual_limit};
+use crate::filter::parts::hash_array::{HashArray, Width, usual_limit};
 use crate::filter::parts::layers::Chain;
 use crate::filter::parts::wire::Reader;
 use crate::filter::spec::Spec;
@@ -20,9 +20,9 @@ pub struct LayersOnly;
 
 pub type Bloom = Chain<BitBlocks, LayersOnly>;
 
-pub fn source(filter: &Stages<Bloom, HashList>) -> Source<'_> {
+pub fn source(filter: &Stages<Bloom, HashArray>) -> Source<'_> {
     match filter {
-        Stages::Small(list) => Source::List(list, Width::Wide),
+        Stages::Small(array) => Source::Hashes(array, Width::Wide),
         Stages::Dense(bloom) => Source::Dense(&bloom.layers, bloom.state.history),
     }
 }
@@ -67,7 +67,7 @@ impl Add for Bloom {
     }
 }
 
-impl Listed for Bloom {
+impl Absorbing for Bloom {
     const REPEAT: Effect = Effect::Unchanged;
     const MOST_COPIES: u64 = 1;
 

@@ -4,7 +4,7 @@
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed, xxh3_128_with_seed};
 
 /// The low bits of [`Hash::high`] that a native hash leaves clear, so that
-/// a hash list can keep a count beside it in 16 bytes.
+/// a hash array can keep a count beside it in 16 bytes.
 pub const TAG_MASK: u64 = 0xffff;
 
 /// Odd multipliers: the fractions of the golden ratio, √3 and √5.

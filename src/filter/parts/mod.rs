@@ -6,7 +6,7 @@ pub mod budget;
 pub mod counts;
 pub mod group;
 pub mod hash;
-pub mod hash_list;
+pub mod hash_array;
 #[allow(unsafe_code, reason = "it chooses instructions by what the CPU has")]
 pub mod kernel;
 pub mod layers;

@@ -8,7 +8,10 @@ const DAY: u64 = 24 * 3600;
 const ADD: &str = "BF.INSERT shown:42 CAPACITY 1000 WINDOW 7776000 REFRESH EX 9720000 RENEW";
 
 pub fn run(settings: &Settings) {
-    heading("A recommender's user", &["Items in 90 days", "ironbloom", "Release", "Sorted set"]);
+    heading(
+        "A recommender's user",
+        &["Items in 90 days", "ironbloom", "Release", "Sorted set", "With ids under 32,768"],
+    );
     let mut servers = [Some(Contender::ironbloom("")), Contender::release(settings)];
     let evenly = |count: u64| (1..=count).map(move |item| 90 * DAY * (count - item) / count);
     let steady =
@@ -22,16 +25,18 @@ pub fn run(settings: &Settings) {
                 format!("{ADD} AT {time} ITEMS {item}")
             }))
         });
-        let scored = |time, item| format!("ZADD shown:42 {} {item}", time / 1000);
-        let exact = servers[0].as_mut().map(|server| bytes(server, &ages, scored));
-        row(&label, &[ours, theirs, exact].map(|bytes| figure(bytes, 0)));
+        let scored = |time: u64, item: u64| format!("ZADD shown:42 {} {item}", time / 1000);
+        let [exact, shortest] = [0, 90_000].map(|less| {
+            Some(bytes(servers[0].as_mut()?, &ages, |time, item| scored(time, item - less)))
+        });
+        row(&label, &[ours, theirs, exact, shortest].map(|bytes| figure(bytes, 0)));
     }
 }
 
-/// The items are short numbers, which is the sorted set's best case. Their ages are in seconds.
+/// The items are numbers of six digits, which a sorted set stores as integers. Their ages are in seconds.
 fn bytes(server: &mut Contender, ages: &[u64], add: impl Fn(u64, u64) -> String) -> f64 {
     server.reset("");
-    for (&age, item) in ages.iter().zip(10_000..) {
+    for (&age, item) in ages.iter().zip(100_000..) {
         server.client.run(&add(seconds_ago(age), item));
     }
     server.client.run("EXPIRE shown:42 9720000");

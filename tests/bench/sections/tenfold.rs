@@ -130,6 +130,10 @@ fn others() -> Vec<Case> {
         ("", "BF.MERGE new", Sources("0.01 10000", 1100), 20),
         ("", "BF.MERGE new", Sources("0.01 100000", 1100), 100),
         ("", "BF.MERGE new", EqualSources("1e-18 100 EXPANSION 1", 3000), 40),
+        ("", "BF.CHECK", Sources("0.01 100", 300), 400),
+        (PLAIN, "BF.CHECK", Copies("k"), 5000),
+        (PLAIN, "BF.CHECK k", long, 500_000),
+        (PLAIN, "BF.REFILL k TOKEN", long, 500_000),
         ("", "BF.INTER new", EqualSources("0.01 100", 100), 400),
         ("", "BF.INTER new", EqualSources("0.01 10000", 2000), 100),
     ];

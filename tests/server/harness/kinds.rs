@@ -88,12 +88,7 @@ impl Kind {
     /// Replaces an empty filter.
     pub fn turn_into_version_1(self, client: &mut Client, key: &str) {
         if self.is_native() {
-            let (cursor, header) = client.scan_dump(self.family, key).remove(0);
-            let family = if self.family == "BF" { Family::Bloom } else { Family::Cuckoo };
-            let new = Filter::from_header(family, cursor, &header, &Unlimited).unwrap();
-            let old = Filter::of_version(1, *new.spec(), &Unlimited).unwrap().blank_chunk();
-            client.run(&format!("DEL {key}"));
-            client.load_chunks(self.family, key, &[(old.cursor, old.data)]);
+            client.turn_into_version(1, self.family, key);
         }
     }
 
@@ -128,6 +123,18 @@ impl Kind {
     #[track_caller]
     pub fn assert_holds(self, client: &mut Client, key: &str, items: &[String]) {
         assert_eq!(self.count_present(client, key, items), items.len(), "{key} lost items");
+    }
+}
+
+impl Client {
+    /// Replaces an empty native filter with one that has the rules of that format version.
+    pub fn turn_into_version(&mut self, version: u8, family: &str, key: &str) {
+        let (cursor, header) = self.scan_dump(family, key).remove(0);
+        let commands = if family == "BF" { Family::Bloom } else { Family::Cuckoo };
+        let new = Filter::from_header(commands, cursor, &header, &Unlimited).unwrap();
+        let old = Filter::of_version(version, *new.spec(), &Unlimited).unwrap().blank_chunk();
+        self.run(&format!("DEL {key}"));
+        self.load_chunks(family, key, &[(old.cursor, old.data)]);
     }
 }
 
@@ -167,6 +174,16 @@ impl Sample {
     /// The same, with the rules of format version 1.
     pub fn create_all_as_version_1(client: &mut Client) -> Vec<Self> {
         Self::create_all_by(client, &KINDS[..KINDS_OF_VERSION_1], Kind::create_as_version_1)
+    }
+
+    /// The same, with the rules of format version 2. Only a window filter's have changed since.
+    pub fn create_all_as_version_2(client: &mut Client) -> Vec<Self> {
+        Self::create_all_by(client, &KINDS, |kind, client, key, capacity| {
+            kind.create(client, key, capacity);
+            if kind.name == WINDOW.name {
+                client.turn_into_version(2, kind.family, key);
+            }
+        })
     }
 
     fn create_all_by(

@@ -18,8 +18,8 @@ const GROWN: Error = Error::Unsuitable(
 /// If any source is in the small stage: the hashes of the shortest such source that all the others
 /// hold.
 pub fn common_hashes(sources: &[Source]) -> Option<Vec<Hash>> {
-    let lists = sources.iter().filter(|source| matches!(source, Source::List(..)));
-    let shortest = lists.min_by_key(|list| list.hashes().count())?;
+    let arrays = sources.iter().filter(|source| matches!(source, Source::Hashes(..)));
+    let shortest = arrays.min_by_key(|array| array.hashes().count())?;
     Some(
         shortest.hashes().filter(|&hash| sources.iter().all(|source| source.holds(hash))).collect(),
     )
@@ -30,7 +30,7 @@ pub fn common_hashes(sources: &[Source]) -> Option<Vec<Hash>> {
 pub fn common_bits(sources: &[Source], budget: &dyn Budget) -> Result<Bloom> {
     let lone = sources.iter().map(|&source| match source {
         Source::Dense([layer], history) if layer.shape.overflow.is_none() => Ok((layer, history)),
-        Source::Dense(..) | Source::Tiny(_) | Source::List(..) => Err(GROWN),
+        Source::Dense(..) | Source::Tiny(_) | Source::Hashes(..) => Err(GROWN),
     });
     let (layers, histories): (Vec<&BitLayer>, Vec<u64>) = lone.collect::<Result<_>>()?;
     if layers.iter().any(|layer| layer.shape.blocks != layers[0].shape.blocks) {

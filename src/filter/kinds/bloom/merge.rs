@@ -6,12 +6,12 @@
 use super::tiny::Tiny;
 use super::{Bloom, LEAST_SPARE, SmallBloom, error_of_bits, is_textbook, tuning_for};
 use crate::filter::error::{Error, Result};
-use crate::filter::kinds::listed::Listed;
+use crate::filter::kinds::absorbing::Absorbing;
 use crate::filter::kinds::stages::{Small, Stages};
 use crate::filter::parts::blocks::{BitLayer, find};
 use crate::filter::parts::budget::{Budget, Unlimited};
 use crate::filter::parts::hash::Hash;
-use crate::filter::parts::hash_list::{HashList, Width, usual_limit};
+use crate::filter::parts::hash_array::{HashArray, Width, usual_limit};
 use crate::filter::parts::kernel::bits_set;
 use crate::filter::parts::layers::{Layers, Shape};
 use crate::filter::parts::overflow::{OverflowTable, Tuning, Union};
@@ -29,7 +29,7 @@ const GREW_APART: Error =
 /// A filter that is merged or compared.
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
-    List(&'a HashList, Width),
+    Hashes(&'a HashArray, Width),
     Tiny(&'a Tiny),
     /// The layers, and the filter's history.
     Dense(&'a [BitLayer], u64),
@@ -38,7 +38,7 @@ pub enum Source<'a> {
 impl<'a> Source<'a> {
     pub fn of(filter: &'a Stages<Bloom, SmallBloom>, spec: &Spec) -> Self {
         match filter {
-            Stages::Small(SmallBloom::List(list)) => Self::List(list, Bloom::width(spec)),
+            Stages::Small(SmallBloom::Hashes(array)) => Self::Hashes(array, Bloom::width(spec)),
             Stages::Small(SmallBloom::Tiny(tiny)) => Self::Tiny(tiny),
             Stages::Dense(bloom) => Self::Dense(&bloom.layers, bloom.state.history),
         }
@@ -46,7 +46,7 @@ impl<'a> Source<'a> {
 
     pub fn holds(self, hash: Hash) -> bool {
         match self {
-            Self::List(list, width) => list.search(hash, width).is_ok(),
+            Self::Hashes(array, width) => array.search(hash, width).is_ok(),
             Self::Tiny(tiny) => tiny.holds(hash),
             Self::Dense(layers, _) => {
                 find(layers, &[hash], 1) != 0
@@ -58,14 +58,14 @@ impl<'a> Source<'a> {
     /// The hashes of a source in the small stage. The other stages have none.
     pub fn hashes(self) -> impl Iterator<Item = Hash> {
         let entries =
-            if let Self::List(list, width) = self { Some(list.entries(width)) } else { None };
+            if let Self::Hashes(array, width) = self { Some(array.entries(width)) } else { None };
         entries.into_iter().flatten().map(|entry| entry.hash)
     }
 
     /// The source's layers. A small source has none, and a tiny one's are built in `spare`.
     pub fn layers(self, spec: &Spec, spare: &'a mut Option<Bloom>) -> Result<&'a [BitLayer]> {
         Ok(match self {
-            Self::List(..) => &[],
+            Self::Hashes(..) => &[],
             Self::Tiny(tiny) => &spare.insert(tiny.to_dense(spec, &Unlimited)?).layers,
             Self::Dense(layers, _) => layers,
         })
@@ -81,14 +81,14 @@ pub fn unite(
     budget: &dyn Budget,
 ) -> Result<(Option<Bloom>, Vec<Hash>)> {
     let (mut hashes, mut dense, mut densified) = (Vec::new(), Vec::new(), Vec::new());
-    // A full non-scaling filter refuses adds but can take bits, so a long hash list is merged as bits.
+    // A full non-scaling filter refuses adds but can take bits, so a long hash array is merged as bits.
     let longest = if spec.scales() { usize::MAX } else { usual_limit(spec.capacity, spec.error) };
     for &source in sources {
         match source {
-            Source::List(list, width) if list.len(width) <= longest => {
+            Source::Hashes(array, width) if array.len(width) <= longest => {
                 hashes.extend(source.hashes())
             }
-            Source::List(list, _) => densified.push(list.to_dense(spec, 0, budget)?),
+            Source::Hashes(array, _) => densified.push(array.to_dense(spec, 0, budget)?),
             Source::Tiny(tiny) => densified.push(tiny.to_dense(spec, budget)?),
             Source::Dense(layers, history) => dense.push((layers, history)),
         }
@@ -118,7 +118,9 @@ pub fn adds_nothing(spec: &Spec, filter: Source, union: Source) -> bool {
             })
     };
     match (filter, union) {
-        (Source::List(one, width), Source::List(other, _)) => one.len(width) == other.len(width),
+        (Source::Hashes(one, width), Source::Hashes(other, _)) => {
+            one.len(width) == other.len(width)
+        }
         (Source::Tiny(tiny), Source::Dense(other, _)) => {
             tiny.to_dense(spec, &Unlimited).is_ok_and(|one| is_same(&one.layers, other))
         }

@@ -6,8 +6,8 @@ mod layer;
 pub use claims::Claims;
 pub use layer::{Counters, Rules, SATURATED};
 
+use super::absorbing::Absorbing;
 use super::contract::{Add, Answer, Store};
-use super::listed::Listed;
 use crate::filter::error::Result;
 use crate::filter::parts::answers::Adding;
 use crate::filter::parts::blocks::{Blocks, reach};
@@ -71,7 +71,7 @@ impl<R: Rules> Add for Counting<R> {
     }
 }
 
-impl<R: Rules> Listed for Counting<R> {
+impl<R: Rules> Absorbing for Counting<R> {
     const REPEAT: Effect = Effect::Repeated;
     /// The small stage stops short of saturating, which only a real counter can handle.
     const MOST_COPIES: u64 = SATURATED as u64 - 1;

@@ -21,8 +21,8 @@ pub use layout::Entry;
 pub use stash::Stash;
 pub use table::{Rules, Table};
 
+use super::absorbing::Absorbing;
 use super::contract::{Add, Answer, Store};
-use super::listed::Listed;
 use crate::filter::error::Result;
 use crate::filter::parts::answers::{Adding, Repeat};
 use crate::filter::parts::budget::Account;
@@ -103,7 +103,7 @@ impl<R: Rules> Add for Cuckoo<R> {
     }
 }
 
-impl<R: Rules> Listed for Cuckoo<R> {
+impl<R: Rules> Absorbing for Cuckoo<R> {
     const REPEAT: Effect = Effect::Added;
     const MOST_COPIES: u64 = TAG_MASK;
 

@@ -266,7 +266,7 @@ impl Layers for List {
         later.fold(FILTER_BYTES + own + self.listed.footprint(), u64::saturating_add)
     }
 
-    fn relocate_list(&mut self, mover: &mut dyn Mover) {
-        self.later.relocate_list(mover);
+    fn relocate_layers(&mut self, mover: &mut dyn Mover) {
+        self.later.relocate_layers(mover);
     }
 }

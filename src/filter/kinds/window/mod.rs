@@ -11,7 +11,7 @@ pub mod sizing;
 mod small;
 
 pub use sizing::{FollowsLoad, Sizing};
-pub use small::AgedList;
+pub use small::AgedHashes;
 
 use super::contract::{Add, Answer, Store};
 use super::stages::Stages;
@@ -139,12 +139,12 @@ impl<Z: Sizing> Add for Window<Z> {
 
 /// A filter's time cannot step back, since its generations salt their hashes. So once a clock that
 /// was ahead is put right, the filter keeps the difference, and its items still expire on time.
-impl<Z: Sizing> Stages<Window<Z>, AgedList> {
+impl<Z: Sizing, const WHILE_SMALLER: bool> Stages<Window<Z>, AgedHashes<WHILE_SMALLER>> {
     /// When its newest generation began, and the lead that it has kept.
     #[inline]
     fn timing(&self, spec: &Spec) -> (u64, u64) {
         match self {
-            Self::Small(list) => (start_of(spec, list.newest_generation()), list.lead()),
+            Self::Small(array) => (start_of(spec, array.newest_generation()), array.lead()),
             Self::Dense(window) => (start_of(spec, window.newest_generation()), window.own.lead),
         }
     }
@@ -167,7 +167,7 @@ impl<Z: Sizing> Stages<Window<Z>, AgedList> {
     #[inline]
     pub fn set_lead(&mut self, lead: u64) {
         match self {
-            Self::Small(list) => list.set_lead(lead),
+            Self::Small(array) => array.set_lead(lead),
             Self::Dense(window) => window.own.lead = lead,
         }
     }

@@ -206,7 +206,7 @@ impl<S: Shape, K: Send + Sync + 'static> Layers for Chain<S, K> {
         self.layers.iter().map(Layer::footprint).fold(own, u64::saturating_add)
     }
 
-    fn relocate_list(&mut self, mover: &mut dyn Mover) {
+    fn relocate_layers(&mut self, mover: &mut dyn Mover) {
         relocate_vec(&mut self.layers, mover);
     }
 }

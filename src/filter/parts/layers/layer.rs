@@ -159,7 +159,7 @@ pub trait Layers: Send + Sync + 'static {
     fn footprint(&self) -> u64;
 
     /// Offers the mover whatever holds the layers themselves.
-    fn relocate_list(&mut self, _mover: &mut dyn Mover) {}
+    fn relocate_layers(&mut self, _mover: &mut dyn Mover) {}
 
     /// Whether its exact counts are too many for a header, and so are stored in parts.
     fn has_counts_apart(&self) -> bool {
@@ -197,7 +197,7 @@ pub trait Layers: Send + Sync + 'static {
     /// what that keeps beside its pages. Returns where to resume, if it had to pause.
     fn relocate(&mut self, start: usize, mover: &mut dyn Mover) -> Option<usize> {
         const STRIDE: usize = MAX_LAYERS + 1;
-        self.relocate_list(mover);
+        self.relocate_layers(mover);
         let mut place = (start / STRIDE) as u64;
         (start % STRIDE..self.depth()).find_map(|index| {
             let (layer, place) = (self.layer_mut(index), std::mem::take(&mut place));

@@ -1,4 +1,4 @@
-//! A whole leaf as its list of entries, which is how it is built, split and validated.
+//! A whole leaf as an array of its entries, which is how it is built, split and validated.
 
 use std::hint::select_unpredictable;
 

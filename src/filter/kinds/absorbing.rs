@@ -1,21 +1,21 @@
-//! The usual small stage: a hash list, in which each hash is tagged with its number of copies. The hash
-//! list's tally counts the deletes. This has nothing to do with the `list` kind.
+//! The usual small stage: a hash array, in which each hash is tagged with its number of copies. Its
+//! tally counts the deletes.
 
 use super::contract::{Add, Delete};
-use super::stages::{LIST, Small, UNKNOWN_STAGE};
+use super::stages::{HASHES, Small, UNKNOWN_STAGE};
 use crate::filter::error::Result;
 use crate::filter::figures::{Figures, LayerReport};
 use crate::filter::parts::answers::{Adding, Removal, Repeat};
 use crate::filter::parts::budget::{Account, Budget};
 use crate::filter::parts::group::Effect;
 use crate::filter::parts::hash::Hash;
-use crate::filter::parts::hash_list::{HashList, Width, usual_limit};
+use crate::filter::parts::hash_array::{HashArray, Width, usual_limit};
 use crate::filter::parts::storage::{Mover, PackedBox};
 use crate::filter::parts::wire::{Reader, Writer};
 use crate::filter::spec::Spec;
 
-/// A kind that starts as a hash list.
-pub trait Listed: Add {
+/// A kind that starts as a hash array.
+pub trait Absorbing: Add {
     /// What adding an item again does.
     const REPEAT: Effect;
     /// An item with more copies than this makes the filter dense.
@@ -34,7 +34,7 @@ pub trait Listed: Add {
     fn absorb(&mut self, hash: Hash, copies: u64, account: &mut Account) -> Result<()>;
 }
 
-impl<D: Listed> Small<D> for HashList {
+impl<D: Absorbing> Small<D> for HashArray {
     fn empty(spec: &Spec) -> Option<Self> {
         (D::limit(spec) > 0).then(Self::default)
     }
@@ -47,8 +47,8 @@ impl<D: Listed> Small<D> for HashList {
     fn add(&mut self, hash: Hash, spec: &Spec, adding: &Adding) -> Result<Option<Effect>> {
         Ok(match self.search(hash, D::width(spec)) {
             Err(_) if self.len(D::width(spec)) >= D::limit(spec) => None,
-            Err(at) => self
-                .insert(at, hash, D::width(spec), adding.budget)
+            Err(_) => self
+                .replace(D::width(spec).with(&self.words, hash)?, adding.budget)
                 .map(|()| Some(Effect::Added))?,
             Ok(_) if D::REPEAT == Effect::Unchanged || adding.repeat == Repeat::Skip => {
                 Some(Effect::Unchanged)
@@ -95,17 +95,17 @@ impl<D: Listed> Small<D> for HashList {
     }
 
     fn encode(&self, spec: &Spec, out: &mut Vec<u8>) {
-        self.encode(D::width(spec), out.put(LIST));
+        Self::write(self.tally(), &self.words, D::width(spec), out.put(HASHES));
     }
 
     fn decode(stage: u8, spec: &Spec, reader: &mut Reader) -> Result<Self> {
-        (stage == LIST).then_some(()).ok_or(UNKNOWN_STAGE)?;
+        (stage == HASHES).then_some(()).ok_or(UNKNOWN_STAGE)?;
         let admits = |copies, _| (1..=D::MOST_COPIES).contains(&copies);
         Self::decode(reader, D::width(spec), D::limit(spec), admits)
     }
 }
 
-impl Delete for HashList {
+impl Delete for HashArray {
     fn count(&self, hash: Hash) -> u64 {
         self.search(hash, Width::Wide).map_or(0, |(_, copies)| copies)
     }

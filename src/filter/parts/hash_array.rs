@@ -1,7 +1,7 @@
-//! A sorted list of whole hashes, which is all that a lightly used filter needs.
+//! A sorted array of whole hashes, which is all that a lightly used filter needs.
 
 use super::budget::{Account, Budget};
-use super::hash::{Hash, TAG_MASK};
+use super::hash::{Hash, Hashing, TAG_MASK};
 use super::layers::FILTER_BYTES;
 use super::storage::{Mover, PackedBox, concat, relocate_slice, size_class};
 use super::wire::{Reader, Writer, capped_tally};
@@ -11,6 +11,9 @@ use crate::filter::error::{Result, validate};
 /// becomes dense.
 pub const MOST_HASHES: u64 = 1024;
 
+/// About the memory that a filter takes for one layer, beside the layer's bytes.
+pub const BOOKKEEPING_BYTES: u64 = 256;
+
 /// The words of an entry.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Width {
@@ -18,6 +21,39 @@ pub enum Width {
     Narrow = 1,
     /// Its `low`, and then its `high` with the tag in the spare bits.
     Wide = 2,
+}
+
+/// A hash's index and tag, or else the index at which it belongs.
+type Position = std::result::Result<(usize, u64), usize>;
+
+/// These take the words of sorted entries.
+impl Width {
+    /// The narrowest that holds such hashes whole.
+    #[inline(always)]
+    pub fn of(hashing: Hashing) -> Self {
+        if let Hashing::Short(_) = hashing { Self::Narrow } else { Self::Wide }
+    }
+
+    pub fn entries(self, words: &[u64]) -> impl Iterator<Item = Entry> + Clone {
+        words.chunks_exact(self as usize).map(Entry::of)
+    }
+
+    #[inline]
+    pub fn search(self, words: &[u64], hash: Hash) -> Position {
+        if self == Self::Narrow {
+            return words.binary_search(&hash.low).map(|at| (at, 1));
+        }
+        let pairs = words.as_chunks::<2>().0;
+        let found = pairs.binary_search_by_key(&hash, |pair| Entry::of(pair).hash);
+        found.map(|at| (at, Entry::of(&pairs[at]).tag))
+    }
+
+    /// A copy that also has this hash, with the tag 1.
+    pub fn with(self, words: &[u64], hash: Hash) -> Result<Box<[u64]>> {
+        let (Ok((at, _)) | Err(at)) = self.search(words, hash);
+        let (before, after) = words.split_at(at * self as usize);
+        concat(&[before, &Entry { hash, tag: 1 }.words()[..self as usize], after])
+    }
 }
 
 /// A hash, and a small number whose meaning the kind decides.
@@ -44,7 +80,7 @@ impl Entry {
     }
 }
 
-pub struct HashList {
+pub struct HashArray {
     pub words: PackedBox<[u64]>,
     /// One number for the kind's own use. An eighth byte would make every filter 16 bytes larger.
     tally: [u8; 7],
@@ -55,18 +91,18 @@ pub fn layer_bytes(capacity: u64, error: f64) -> u64 {
     capacity * ((1023 - (error.to_bits() >> 52)) * 3 / 2) / 8
 }
 
-/// The most hashes in most kinds' lists: about half the memory of a Bloom layer.
+/// The most hashes in most kinds' arrays: about half the memory of a Bloom layer.
 pub fn usual_limit(capacity: u64, error: f64) -> usize {
     (8 + layer_bytes(capacity, error) / 32).min(capacity).min(MOST_HASHES) as usize
 }
 
-impl Default for HashList {
+impl Default for HashArray {
     fn default() -> Self {
         Self { words: PackedBox(Box::default()), tally: [0; 7] }
     }
 }
 
-impl HashList {
+impl HashArray {
     pub fn tally(&self) -> u64 {
         self.tally.iter().rev().fold(0, |tally, &byte| tally << 8 | u64::from(byte))
     }
@@ -80,31 +116,12 @@ impl HashList {
     }
 
     pub fn entries(&self, width: Width) -> impl Iterator<Item = Entry> + Clone {
-        self.words.chunks_exact(width as usize).map(Entry::of)
+        width.entries(&self.words)
     }
 
-    /// The hash's index and tag, or else the index at which it belongs.
     #[inline]
-    pub fn search(&self, hash: Hash, width: Width) -> std::result::Result<(usize, u64), usize> {
-        if width == Width::Narrow {
-            return self.words.binary_search(&hash.low).map(|at| (at, 1));
-        }
-        let pairs = self.words.as_chunks::<2>().0;
-        let found = pairs.binary_search_by_key(&hash, |pair| Entry::of(pair).hash);
-        found.map(|at| (at, Entry::of(&pairs[at]).tag))
-    }
-
-    /// Inserts a hash with the tag 1.
-    pub fn insert(
-        &mut self,
-        at: usize,
-        hash: Hash,
-        width: Width,
-        budget: &dyn Budget,
-    ) -> Result<()> {
-        let (before, after) = self.words.split_at(at * width as usize);
-        let words = concat(&[before, &Entry { hash, tag: 1 }.words()[..width as usize], after])?;
-        self.replace(words, budget)
+    pub fn search(&self, hash: Hash, width: Width) -> Position {
+        width.search(&self.words, hash)
     }
 
     /// Takes other words, if the budget allows them.
@@ -114,7 +131,7 @@ impl HashList {
         Ok(())
     }
 
-    /// The memory of a filter that consists only of this hash list.
+    /// The memory of a filter that consists only of this hash array.
     pub fn bytes(&self) -> u64 {
         bytes_for(&self.words)
     }
@@ -127,10 +144,10 @@ impl HashList {
         Self { words: PackedBox(relocate_slice(self.words.0, mover)), ..self }
     }
 
-    pub fn encode(&self, width: Width, out: &mut Vec<u8>) {
-        let len = self.len(width);
-        out.put(self.tally()).put(len as u16);
-        self.words[..len * width as usize].iter().for_each(|&word| _ = out.put(word));
+    /// Writes the array of this tally and these words.
+    pub fn write(tally: u64, words: &[u64], width: Width, out: &mut Vec<u8>) {
+        out.put(tally).put((words.len() / width as usize) as u16);
+        words.iter().for_each(|&word| _ = out.put(word));
     }
 
     /// `admits` is given each tag, and the tally.
@@ -140,17 +157,17 @@ impl HashList {
         limit: usize,
         admits: impl Fn(u64, u64) -> bool,
     ) -> Result<Self> {
-        let mut list = Self::default();
-        list.set_tally(reader.get()?);
+        let mut array = Self::default();
+        array.set_tally(reader.get()?);
         let len = usize::from(reader.get::<u16>()?);
         validate(len <= limit, "too many hashes")?;
         let words = (0..len * width as usize).map(|_| reader.get());
-        list.words = PackedBox(words.collect::<Result<_>>()?);
-        let is_sorted = list.entries(width).is_sorted_by(|a, b| a.hash < b.hash);
+        array.words = PackedBox(words.collect::<Result<_>>()?);
+        let is_sorted = array.entries(width).is_sorted_by(|a, b| a.hash < b.hash);
         validate(is_sorted, "hashes are out of order")?;
-        let tags_fit = list.entries(width).all(|entry| admits(entry.tag, list.tally()));
+        let tags_fit = array.entries(width).all(|entry| admits(entry.tag, array.tally()));
         validate(tags_fit, "a count is out of range")?;
-        Ok(list)
+        Ok(array)
     }
 }
 
