@@ -35,12 +35,30 @@ pub(super) fn spell(text: &[u8]) -> Result<Cow<'_, [u8]>, Unreadable> {
 
 #[inline]
 fn spell_with(text: &[u8], padding: Padding) -> Result<Cow<'_, [u8]>, Unreadable> {
-    // The standard parser takes only one spelling of an IPv4 address.
-    if str::from_utf8(text).is_ok_and(|text| text.parse::<Ipv4Addr>().is_ok()) {
+    if spelt_ipv4(text).is_some() {
         return Ok(text.into());
     }
     let spelt = spelling(address_with(text, padding)?);
     Ok(if spelt.as_bytes() == text { text.into() } else { spelt.as_bytes().to_vec().into() })
+}
+
+/// An IPv4 address in its one spelling. The standard parser would be a third of a lookup among ranges.
+#[inline]
+fn spelt_ipv4(mut text: &[u8]) -> Option<u32> {
+    let mut address = 0;
+    for part in 0..4 {
+        let digit = |byte: &u8| u32::from(byte - b'0');
+        let (octet, rest) = match if part == 0 { text } else { text.strip_prefix(b".")? } {
+            [a @ b'1'..=b'2', b @ b'0'..=b'9', c @ b'0'..=b'9', rest @ ..] => {
+                (100 * digit(a) + 10 * digit(b) + digit(c), rest)
+            }
+            [a @ b'1'..=b'9', b @ b'0'..=b'9', rest @ ..] => (10 * digit(a) + digit(b), rest),
+            [a @ b'0'..=b'9', rest @ ..] => (digit(a), rest),
+            _ => return None,
+        };
+        (address, text) = (address << 8 | u32::from(u8::try_from(octet).ok()?), rest);
+    }
+    text.is_empty().then_some(address)
 }
 
 pub(super) fn spelling(address: IpAddr) -> ArrayString<39> {
@@ -168,16 +186,18 @@ pub(super) fn entries(text: &[u8], mut take: impl FnMut(Entry)) -> Result<(), Un
 /// From the widest to the narrowest.
 #[inline]
 pub(super) fn covering(item: &[u8], scopes: &Scopes, mut take: impl FnMut(Entry)) {
-    match str::from_utf8(item).ok().and_then(|text| text.parse().ok()) {
-        Some(IpAddr::V4(address)) => scopes.among(V4_SCOPES).for_each(|scope| {
-            let first = address.to_bits() & !(u32::MAX >> (scope.0 - V4_SCOPES.start()));
+    if let Some(address) = spelt_ipv4(item) {
+        scopes.among(V4_SCOPES).for_each(|scope| {
+            let first = address & !(u32::MAX >> (scope.0 - V4_SCOPES.start()));
             take(Entry { scope, key: &first.to_be_bytes() });
-        }),
-        Some(IpAddr::V6(address)) => scopes.among(V6_SCOPES).for_each(|scope| {
+        });
+    } else if let Some(address) =
+        str::from_utf8(item).ok().and_then(|it| it.parse::<Ipv6Addr>().ok())
+    {
+        scopes.among(V6_SCOPES).for_each(|scope| {
             let first = address.to_bits() & !(u128::MAX >> (scope.0 - V6_SCOPES.start()));
             take(Entry { scope, key: &first.to_be_bytes() });
-        }),
-        None => {}
+        });
     }
 }
 
@@ -195,5 +215,22 @@ pub(super) fn written(Entry { scope, key }: Entry) -> String {
         (Ok(first), _) => format!("{}/{}", Ipv4Addr::from(first), scope.0 - V4_SCOPES.start()),
         (_, Ok(first)) => format!("{}/{}", Ipv6Addr::from(first), scope.0 - V6_SCOPES.start()),
         _ => key.escape_ascii().to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_spelt_ipv4_address_is_what_the_standard_parser_takes() {
+        let parts = "0 7 00 07 10 99 010 100 255 256 299 300 1000 +1 1a  1.".split(' ');
+        let (parts, mut random) = (Vec::from_iter(parts), fastrand::Rng::with_seed(31));
+        for _ in 0..100_000 {
+            let text = (0..random.usize(3..6)).map(|_| parts[random.usize(..parts.len())]);
+            let text = Vec::from_iter(text).join(".");
+            let expected = text.parse().ok().map(Ipv4Addr::to_bits);
+            assert_eq!(spelt_ipv4(text.as_bytes()), expected, "{text}");
+        }
     }
 }
