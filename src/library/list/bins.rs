@@ -145,7 +145,8 @@ impl Bins {
 /// The hashes of a bin are uniform after its first bits. So two passes of a radix sort put nearly all
 /// in order, several times as quickly as comparing them would.
 fn sort_distinct(hashes: &mut Vec<Hash>, bins: usize) {
-    let bits = (hashes.len().max(1).ilog2() + 7) / 2;
+    // Most bins of a short list are empty.
+    let Some(bits) = hashes.len().checked_ilog2().map(|bits| (bits + 7) / 2) else { return };
     let rough = |hash: &Hash| (hash.low << bins.ilog2() >> (64 - 2 * bits)) as usize;
     let mut moved = hashes.clone();
     for shift in [0, bits] {
