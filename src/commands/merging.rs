@@ -1,13 +1,13 @@
 //! `BF.MERGE`, `BF.INTER` and `BF.OVERLAP`.
 
-use super::{Failure, Response, guarding};
+use super::{Failure, NO_FILTER, Response, guarding};
 use crate::Overlap;
 use crate::host::{Call, Limits, ReadKey, Reply, Trust, Word, WriteCall, WriteKey};
 use crate::raw::{Chunk, Error, Family, Filter};
 
 /// The filters of the keys, which must all exist.
 fn sources<'a>(keys: &'a [ReadKey]) -> Result<Vec<&'a Filter>, Failure> {
-    let missing = |number| format!("ERR not found: source number {number} does not exist").into();
+    let missing = |number| format!("{NO_FILTER}: source number {number} does not exist").into();
     (1..).zip(keys).map(|(number, key)| key.any_filter()?.ok_or_else(|| missing(number))).collect()
 }
 

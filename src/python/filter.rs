@@ -407,13 +407,15 @@ impl PyFilter {
         self.intersect(other)
     }
 
-    /// Estimates the items in the "union" and the "intersection" of filters that could merge.
+    /// Estimates the items in the "union" and the "intersection" of filters that could merge, with
+    /// the "error" by which the intersection may be off.
     #[pyo3(signature = (other, /))]
     fn overlap(&self, other: &Bound<Self>) -> PyResult<BTreeMap<&'static str, u64>> {
         let shards = self.paired(other, Filter::overlap)?;
         Ok(BTreeMap::from([
             ("union", shards.iter().map(|shard| shard.union).sum()),
             ("intersection", shards.iter().map(|shard| shard.intersection).sum()),
+            ("error", shards.iter().map(|shard| shard.error).sum()),
         ]))
     }
 

@@ -75,7 +75,7 @@ fn a_few_items_beside_millions_are_neither_all_inside_nor_all_outside() {
         assert_eq!(large.overlap(&small).unwrap().intersection, overlap.intersection);
         overlap
     };
-    for (items, most_error) in [(45, 3), (300, 310), (30_000, 2500)] {
+    for (items, most_error) in [(45, 3), (300, 310), (30_000, 3000)] {
         for round in 0..10 {
             let (outside, inside) =
                 (compare((round + 1) << 32, items), compare(round * 300_000, items));

@@ -56,7 +56,11 @@ class Stats(TypedDict):
 
 
 class Overlap(TypedDict):
-    """Estimates of the items that are in either of two filters, and in both."""
+    """Estimates of the items that are in either of two filters, and in both.
+
+    The true intersection is within `error` items of the estimate, about 99 times in 100.
+    """
 
     union: int
     intersection: int
+    error: int
