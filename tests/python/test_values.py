@@ -14,7 +14,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from ironbloom import Filter
+from ironbloom import Filter, RedisFilter
 
 DIGESTS = [hashlib.md5(b"%d" % number).digest() for number in range(40)]
 # Bytes that a library could take for padding, or for the end of a string.
@@ -144,6 +144,10 @@ def test_a_key_also_matches_its_text_and_its_bytes():
     texts = [*map(str, UUIDS), "1000", "7.5", "0.0000001", "2024-02-29"]
     for same in [texts, [Decimal("-0.0"), 1000], DIGESTS, np.array(DIGESTS)]:
         assert all(answers(known, same))
+    # On its way from one library to another, a UUID may lose its type.
+    relation, array = in_duckdb("uuid")(UUIDS), pa.array(UUIDS)
+    for same in [relation.pl(), relation.df(), pl.Series(array), array.to_pandas()]:
+        assert all(answers(known, same))
     known.update(in_duckdb("hugeint")([2**127 - 1]))
     assert 2**127 - 1 in known
 
@@ -178,6 +182,17 @@ def test_what_has_no_agreed_bytes_is_refused_by_keys_too(items, words):
         Filter.bloom(10, form="keys").update(items)
 
 
+def test_a_filter_on_a_server_has_the_same_rules(server):
+    keys = RedisFilter.bloom(server.client, "keys", 100, 1e-12, form="keys")
+    keys.update(in_duckdb("uuid")(UUIDS))
+    assert all(answers(keys, pa.array(UUIDS))) and UUIDS[0] in keys
+    lines = RedisFilter.bloom(server.client, "lines", 100, 1e-12)
+    for call in [lines.update, lines.contains_many, lambda it: lines.add(it[0])]:
+        with pytest.raises(TypeError, match='form="keys"'):
+            call(UUIDS)
+    assert len(lines) == 0
+
+
 def test_an_exponent_cannot_ask_for_gigabytes():
     with pytest.raises(ValueError, match="digits"):
         Filter.bloom(10, form="keys").add(Decimal("1E+999999999"))
@@ -196,7 +211,7 @@ def test_the_guides_filter_keeps_every_row_that_pandas_joins():
     customers = pd.DataFrame({"id": [*UUIDS[:3], None]})
     orders = pd.DataFrame({"customer": [None, *UUIDS]})
     names = {"ironbloom": ironbloom, "customers": customers, "orders": orders}
-    exec(code, names)
+    exec(code, names)  # noqa: S102
     joined, quick = (
         rows.merge(customers, left_on="customer", right_on="id")
         for rows in [orders, names["orders"]]

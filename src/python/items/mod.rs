@@ -150,6 +150,9 @@ pub fn in_batches(items: &Bound<'_, PyAny>, size: usize, mut take: impl Take) ->
 
 /// For a column, or a table of one, from a library of data frames.
 fn library_and_type(items: &Bound<'_, PyAny>) -> PyResult<Option<(&'static str, String)>> {
+    if !items.hasattr(intern!(items.py(), "__arrow_c_stream__"))? {
+        return Ok(None);
+    }
     for library in ["pandas", "polars", "_duckdb", "duckdb"] {
         if !is_of_library(items, library)? {
             continue;
