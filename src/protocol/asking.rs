@@ -115,8 +115,9 @@ impl Question<'_> {
     }
 
     fn request_to_redisbloom(&self, to: Commands, key: &[u8], items: &[&[u8]]) -> Result<Request> {
-        let has_form = self.form.is_some_and(|form| form != Form::Lines);
-        ensure!(!has_form, Refused("MISMATCH RedisBloom's filters have no form".into()));
+        let asks_more = self.form.is_some_and(|form| form != Form::Lines)
+            || self.adds() && !self.creation.is_empty();
+        ensure!(!asks_more, Refused("MISMATCH the filter is RedisBloom's, not ironbloom's".into()));
         let mut ask = to.of(
             match (self.verb, to.family) {
                 (Verb::Has, _) => "MEXISTS",

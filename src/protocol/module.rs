@@ -78,7 +78,7 @@ impl Module {
     }
 
     /// The commands to try on a key whose type is not known.
-    pub fn usual(self) -> Result<Commands> {
+    pub(super) fn usual(self) -> Result<Commands> {
         let level = self.level.context("the server has not loaded the ironbloom module")?;
         Ok(Commands { family: Family::Bloom, level, has_second_names: self.coexists })
     }

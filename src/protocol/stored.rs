@@ -10,6 +10,7 @@ use super::{
     Commands, Key, Level, Remote, Request, Stats, command, has_code, parsed, shards, shown,
 };
 use crate::forms::Form;
+use crate::raw::Family;
 
 /// The codes which say that a key does not hold the filter.
 pub const GONE: [&str; 2] = ["NOFILTER", "WRONGTYPE"];
@@ -32,8 +33,7 @@ pub struct Stored {
 }
 
 impl Stored {
-    /// One key, for as long as no reply says otherwise.
-    pub fn presumed(name: &[u8], commands: Commands) -> Self {
+    fn presumed(name: &[u8], commands: Commands) -> Self {
         let (keys, confirmed) = (vec![name.into()], Instant::now());
         Self { name: name.into(), keys, commands, form: Form::Lines, confirmed }
     }
@@ -63,6 +63,7 @@ impl Display for Missing {
 }
 
 /// What a key that held a filter holds now.
+#[expect(clippy::large_enum_variant, reason = "nearly every filter is whole")]
 pub enum State {
     /// Nothing, or something else.
     Missing,
@@ -92,6 +93,13 @@ impl Remote {
             }
         }
         bail!("{} is not a filter that ironbloom reads: its type is {kind}", shown(name))
+    }
+
+    /// One key, until a reply says otherwise. Only RedisBloom's commands need to know its type.
+    pub async fn presume(&mut self, name: &[u8]) -> Result<Stored> {
+        let usual = self.module.usual()?;
+        let found = if usual.level == Level::Foreign { self.find(name).await? } else { None };
+        Ok(found.unwrap_or_else(|| Stored::presumed(name, usual)))
     }
 
     /// The filter, and the state of each of its keys.
@@ -180,6 +188,8 @@ impl Remote {
     /// Sends every shard a command that takes only its key.
     pub async fn tell_shards(&mut self, name: &[u8], verb: &str) -> Result<()> {
         let Stored { keys, commands, .. } = self.open(name).await?.0;
+        let is_possible = verb != "COMPACT" || commands.family == Family::Cuckoo;
+        ensure!(is_possible, "only a cuckoo filter can be compacted");
         let requests: Vec<_> =
             keys.iter().map(|key| Request::new(key, [commands.of(verb, key)]).once()).collect();
         self.run_all(&requests).await?.into_iter().try_for_each(parsed).with_context(|| shown(name))
@@ -199,8 +209,9 @@ impl Remote {
             let has_shards = self.open(name).await?.0.has_shards();
             ensure!(!has_shards, "a server cannot combine filters in shards; pull them first");
         }
-        let mut combine = self.module.native(crate::raw::Family::Bloom)?.of(verb, &names[0]);
+        let mut combine = self.module.native(Family::Bloom)?.of(verb, &names[0]);
         combine.arg(&names[1..]);
-        self.ask(combine, &names[0]).await
+        // It may take seconds, and must not be sent again meanwhile.
+        parsed(self.run(Request::new(&names[0], [combine]).once()).await?)
     }
 }

@@ -253,10 +253,9 @@ impl PyFilter {
         exceptions: Option<Any>,
         shards: i64,
     ) -> PyResult<Self> {
-        let form = form_named(form)?;
+        let (form, room) = (form_named(form)?, &mut ListRoom::new(error, natural(shards))?);
         let mut list =
             ListBuilder::sharded(form, error, natural(shards) as usize).map_err(of_data)?;
-        let room = &mut ListRoom::new(error);
         if let Some(exceptions) = exceptions {
             read_entries(&exceptions, form, room, |entry| list.except_entry(entry))?;
         }

@@ -6,13 +6,15 @@ use std::io::{self, Write};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
+use crate::protocol::MAX_SHARDS;
 use crate::{Filter, Sharded};
 
 /// The buffers for a chunk, which is up to a megabyte.
 const MOST_CHUNK_BYTES: u64 = 4 << 20;
 /// What a list's builder works in, beside the filter: for an entry, and at most.
 const BUILDER_BYTES: [u64; 2] = [128, 200 << 20];
-const SMALL_BUFFERS: u64 = 256 << 10;
+/// And whatever the entries: for a list, and for each of its shards.
+const FIXED_BYTES: [u64; 2] = [256 << 10, 16 << 10];
 
 /// Fails unless that much could be allocated now. Its pages are never touched.
 fn ensure_room(bytes: u64) -> io::Result<()> {
@@ -35,13 +37,16 @@ pub fn ensure_room_for_chunks(filter: &Sharded) -> io::Result<()> {
 pub struct ListRoom {
     /// Of the finished filter, for an entry.
     bytes: u64,
+    fixed_bytes: u64,
     entries: u64,
     has_room_for: u64,
 }
 
 impl ListRoom {
-    pub fn new(error: f64) -> Self {
-        Self { bytes: 2 + (-error.log2() / 8.0) as u64, entries: 0, has_room_for: 0 }
+    pub fn new(error: f64, shards: u64) -> io::Result<Self> {
+        let fixed_bytes = FIXED_BYTES[0] + FIXED_BYTES[1] * shards.min(MAX_SHARDS.into());
+        let bytes = 2 + (-error.log2() / 8.0) as u8 as u64;
+        ensure_room(fixed_bytes).map(|()| Self { bytes, fixed_bytes, entries: 0, has_room_for: 0 })
     }
 
     pub fn add(&mut self, entries: usize) -> io::Result<()> {
@@ -52,7 +57,7 @@ impl ListRoom {
         self.has_room_for = self.entries + self.entries / 8;
         let [each, most] = BUILDER_BYTES;
         ensure_room(
-            SMALL_BUFFERS + most.min(each * self.has_room_for) + self.bytes * self.has_room_for,
+            self.fixed_bytes + most.min(each * self.has_room_for) + self.bytes * self.has_room_for,
         )
     }
 }

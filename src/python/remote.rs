@@ -124,7 +124,8 @@ impl Handle {
                 missing_ok: *missing_ok,
             };
             let known = named.stored().clone();
-            let mut stored = known.unwrap_or(Stored::presumed(name, remote.module.usual()?));
+            let mut stored =
+                if let Some(known) = known { known } else { remote.presume(name).await? };
             let mut rest = &bytes[..];
             let items: Vec<_> = lengths.iter().filter_map(|&n| rest.split_off(..n)).collect();
             let answers = remote.answer(&mut stored, question, &items).await.all();

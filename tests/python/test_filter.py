@@ -156,7 +156,9 @@ def test_an_intersection_keeps_what_both_have_and_an_overlap_counts_it():
     monday.update(np.arange(100_000))
     tuesday.update(np.arange(70_000, 170_000))
     expected = {"union": 170_000, "intersection": 30_000}
-    assert monday.overlap(tuesday) == pytest.approx(expected, rel=0.03)
+    overlap = monday.overlap(tuesday)
+    assert abs(overlap["intersection"] - 30_000) <= overlap.pop("error") <= 900
+    assert overlap == pytest.approx(expected, rel=0.03)
     both = monday & tuesday
     assert both.contains_many(np.arange(70_000, 100_000)).all()
     assert both.contains_many(np.arange(70_000)).mean() <= 0.01 and 5 in monday

@@ -44,36 +44,49 @@ CAPPED = """
 import itertools, os, resource, sys
 from ironbloom import Filter
 
-large = Filter.bloom(40_000_000)
+large, small = Filter.bloom(40_000_000), Filter.bloom(40_000_000)
 large.update(range(100_000))
-saved, wide = large.to_bytes(), b"x" * 1_000_000
+small.add("a")
+saved = large.to_bytes()
 copy = bytearray(saved)
-works = {
-    "to_bytes": large.to_bytes,
-    "from_bytes": lambda: Filter.from_bytes(saved),
-    "from_bytes of a bytearray": lambda: Filter.from_bytes(copy),
-    "from_items": lambda: Filter.from_items(range(10**8)),
-    "contains_many": lambda: large.contains_many(itertools.repeat(b"", 10**9)),
-    "update": lambda: Filter.counting(1000, 1e-9).update(range(10**9)),
-    "update of wide items": lambda: large.update(itertools.repeat(wide, 1000)),
-}
-for name, work in works.items():
-    for room in map(int, sys.argv[1:]):
+for room in [100_000, 500_000, 3_000_000, 9_000_000]:
+    for work in sys.argv[1:]:
         if (child := os.fork()) == 0:
-            used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-            resource.setrlimit(resource.RLIMIT_AS, (used + room, used + room))
+            pages = int(open("/proc/self/statm").read().split()[0])
+            resource.setrlimit(resource.RLIMIT_AS, [pages * resource.getpagesize() + room] * 2)
             try:
-                work()
+                eval(work)
             except MemoryError:
                 os._exit(0)
             os._exit(1)
-        if status := os.waitpid(child, 0)[1]:
-            print(name, room, status)
+        ending = {0: "MemoryError", 256: "done"}.get(os.waitpid(child, 0)[1], "abort")
+        print(ending, work, sep=": ")
 """
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces RLIMIT_AS")
+def under_memory_caps(*works):
+    if sys.platform != "linux":
+        pytest.skip("only Linux enforces RLIMIT_AS")
+    command = [sys.executable, "-c", CAPPED, *works]
+    return {*subprocess.check_output(command, text=True).splitlines()}
+
+
 def test_running_out_of_memory_is_a_memory_error():
-    command = [sys.executable, "-c", CAPPED, "500000", "3000000", "9000000"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert not done.stdout, done.stdout + done.stderr
+    works = [
+        "large.to_bytes()",
+        "Filter.from_bytes(saved)",
+        "Filter.from_bytes(copy)",
+        "Filter.from_items(range(10**8))",
+        "Filter.from_items(range(10**8), shards=4096)",
+        "large.contains_many(itertools.repeat(b'', 10**9))",
+        "Filter.counting(1000, 1e-9).update(range(10**9))",
+        "large.update(itertools.repeat(saved, 1000))",
+    ]
+    assert under_memory_caps(*works) == {f"MemoryError: {work}" for work in works}
+
+
+def test_a_small_filter_is_merged_in_place():
+    assert under_memory_caps("large.merge(small)", "large | small") == {
+        "done: large.merge(small)",
+        "MemoryError: large | small",
+    }

@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
@@ -91,6 +92,14 @@ def test_a_paused_server_holds_up_no_call_to_another(launch):
     asyncio.run(main())
     left = lambda: paused.client.info("clients")["connected_clients"] == 1
     wait_until("the loop has closed its connections", left)
+
+
+def test_threads_stay_within_the_clients_max_connections(server):
+    client = redis.Redis(HOST, server.port, max_connections=2)
+    shared = RedisFilter.bloom(client, "seen", 1000, 1e-9, timeout=FOR_EVER)
+    with ThreadPoolExecutor(8) as threads:
+        assert sum(threads.map(shared.add, [n // 2 for n in range(400)])) == 200
+    assert server.client.info("stats")["total_connections_received"] <= 3
 
 
 IN_FLIGHT = """

@@ -1,6 +1,7 @@
 """A filter on one server, through each client library, blocking and asyncio."""
 
 import asyncio
+import os
 import threading
 import time
 
@@ -17,7 +18,7 @@ from ironbloom import (
     RedisFilter,
     ServerError,
 )
-from servers import HOST, PROJECT, Relay, tool
+from servers import HOST, MODULE, PROJECT, Relay, tool
 
 FILES = PROJECT / "tests/fixtures/format-2/files"
 AWKWARD = [
@@ -96,6 +97,22 @@ def test_it_finds_the_second_names_or_says_that_the_module_is_missing(launch):
         RedisFilter(launch(module=None).client, "seen", missing_ok=True).add("a")
 
 
+@pytest.mark.skipif("REDISBLOOM" not in os.environ, reason="needs its module's path")
+@pytest.mark.parametrize("ours", ["", f"loadmodule {MODULE} coexist yes"])
+def test_it_reads_and_copies_redisblooms_filters(launch, ours):
+    server = launch(f"loadmodule {os.environ['REDISBLOOM']}\n{ours}", module=None)
+    for family in ["BF", "CF"]:
+        server.run(f"{family}.INSERT", family, "ITEMS", "a", "b")
+        theirs, copy = (RedisFilter(server.client, it) for it in [family, "copy"])
+        copy.push(theirs.pull())
+        assert copy.contains_many(["a", 1]) == [True, False] and len(copy) == 2
+        assert server.run(f"{family}.EXISTS", "copy", "b") == 1
+        copy.delete()
+        with pytest.raises(MissingError):
+            copy.contains_many(["a"])
+    assert RedisFilter(server.client, "BF").add("c") and theirs.remove("a")
+
+
 def test_a_missing_filter_is_an_error_unless_it_means_empty(server, stack):
     client = stack.client(server.port)
     lost = stack.Filter.counting(client, "seen", 100)
@@ -158,6 +175,10 @@ def test_mistakes_are_named(server):
     RedisFilter.bloom(server.client, "seen", 100)
     with pytest.raises(ServerError, match="different kind"):
         RedisFilter.counting(server.client, "seen", 100)
+    with pytest.raises(ServerError, match="only a cuckoo filter"):
+        RedisFilter(server.client, "seen").compact()
+    with pytest.raises(ValueError, match="timeout over 0"):
+        RedisFilter(server.client, "seen", timeout=0)
     text = RedisFilter(server.client, "text", missing_ok=True)
     for call in [lambda: "a" in text, text.delete, lambda: text.push(Filter.bloom(10))]:
         with pytest.raises(ServerError, match="its type is string"):
@@ -281,7 +302,7 @@ def test_filters_are_combined_on_the_server(server, stack):
     week.add("b")
     week.merge(day)
     assert week.contains_many(["a", "b"]) == [True, True]
-    assert week.overlap(day) == {"union": 2, "intersection": 1}
+    assert week.overlap(day) == {"union": 2, "intersection": 1, "error": 0}
     week.intersect(day)
     assert week.contains_many(["a", "b"]) == [True, False]
     week.delete()

@@ -5,6 +5,40 @@ use std::io::Write;
 use crate::harness::*;
 use crate::tool::{Tool, calls, exchange, finish, signal};
 
+/// A real one, which fails over only when it is told to.
+struct Sentinel {
+    server: Server,
+}
+
+impl Sentinel {
+    /// It knows the primary as `cache`. Its quorum is out of reach, so that a busy machine cannot
+    /// start a failover.
+    fn start(primary: &Server, config: &str) -> Self {
+        let monitor = format!("sentinel monitor cache 127.0.0.1 {} 2", primary.port);
+        Self { server: Launch::bare().config(&monitor).config(config).start() }
+    }
+
+    /// The primary's replica must be in sync by now.
+    fn watch(primary: &Server) -> Self {
+        let sentinel = Self::start(primary, "");
+        wait_until("it has found the replica", || sentinel.server.log().contains("+slave"));
+        sentinel
+    }
+
+    /// Promotes the only replica, whether or not the primary still runs.
+    fn fail_over_to(&self, replica: &Server) {
+        let mut client = self.server.client();
+        wait_until("the Sentinel names the replica", || {
+            // It refuses until it has heard enough of the replica, and while it is at work.
+            let (_, port): (String, u16) = client.get("SENTINEL GET-MASTER-ADDR-BY-NAME cache");
+            if port != replica.port && !self.server.log().contains("+try-failover") {
+                client.raw("SENTINEL FAILOVER", "cache");
+            }
+            port == replica.port
+        });
+    }
+}
+
 struct Watched {
     primary: Server,
     replica: Server,

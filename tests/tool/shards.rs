@@ -145,9 +145,11 @@ fn a_load_that_is_killed_after_its_swap_keeps_nobody_on_the_old_shards() {
     let ((swap, swapped), mut has_renamed) = (mpsc::channel(), false);
     let doomed = relay::through(&server, move |words| {
         has_renamed |= words[0] == b"RENAMENX";
-        while has_renamed && words[0] == b"ROLE" {
-            _ = swap.send(());
-            thread::park();
+        if has_renamed && words[0] == b"ROLE" {
+            swap.send(()).unwrap();
+            loop {
+                thread::park();
+            }
         }
         Verdict::Pass
     });

@@ -11,6 +11,8 @@ from ._types import Client
 # A host or a socket's path, a port, and whether it is a Sentinel.
 Node: TypeAlias = tuple[str, int | None, bool]
 
+# To each node, from a process or an event loop. Further calls wait for their turn.
+MOST_CONNECTIONS = 64
 # The settings with which a connection would wait, retry, or hear more than replies.
 _UNWANTED = re.compile("timeout|retry|health|cache|maint|orig_|parser|connection_pool")
 
@@ -66,6 +68,7 @@ class Settings:
         else:
             connect = getattr(client, f"get_{self._library}_connection")
             self._pool = connect(client.get_default_node()).connection_pool
+        self.most_connections = min(self._pool.max_connections, MOST_CONNECTIONS)
         self._watcher = getattr(self._pool, "sentinel_manager", None)
         pools = [self._pool]
         if self._watcher:

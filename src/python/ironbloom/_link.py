@@ -5,9 +5,9 @@ from __future__ import annotations
 import asyncio
 import importlib
 import os
+import queue
 import ssl
 import time
-from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, TypeVar
@@ -20,15 +20,16 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 Commands: TypeAlias = Sequence[Sequence[Item]]
-Pool: TypeAlias = "asyncio.LifoQueue[Any]"
+Pool: TypeAlias = asyncio.LifoQueue[Any]
+P = TypeVar("P", queue.LifoQueue[Any], Pool)
 T = TypeVar("T")
 
 READ_BYTES = 1 << 16
-# For each node and event loop. Further tasks wait for their turn.
-MOST_CONNECTIONS = 64
 
 
 class _Link(Settings):
+    """A pool has a place for each connection that a node may get, at first empty."""
+
     IS_ASYNC: ClassVar[bool]
 
     @classmethod
@@ -50,6 +51,11 @@ class _Link(Settings):
         link: Self = members["_ironbloom"]
         return link
 
+    def _filled(self, pool: P) -> P:
+        for _ in range(self.most_connections):
+            pool.put_nowait(None)
+        return pool
+
     def _resume(self, call: Call[Any]) -> list[Node]:
         try:
             return call.resume()
@@ -57,7 +63,10 @@ class _Link(Settings):
             raise self.own(error) from None
 
     def _fail(self, call: Call[Any], post: int, error: BaseException) -> None:
-        if isinstance(error, self._exceptions.AuthenticationError):
+        is_silence = isinstance(
+            error, (*self.errors, asyncio.TimeoutError, queue.Empty)
+        )
+        if not is_silence or isinstance(error, self._exceptions.AuthenticationError):
             raise error
         call.fail(post, str(error) or "it does not answer", True)
 
@@ -68,7 +77,7 @@ class Link(_Link):
     def __init__(self, client: Client) -> None:
         super().__init__(client)
         # By process too, since a forked child must not use its parent's.
-        self._idle: defaultdict[tuple[int, Node], list[Any]] = defaultdict(list)
+        self._pools: dict[tuple[int, Node], queue.LifoQueue[Any]] = {}
 
     def send(
         self, key: Item, commands: Commands, timeout: float, is_repeatable: bool = True
@@ -93,9 +102,13 @@ class Link(_Link):
     def _deliver(self, call: Call[Any], post: int, node: Node) -> None:
         if pause := call.pause(post):
             time.sleep(pause)
-        idle, connection = self._idle[os.getpid(), node], None
+        place, has_turn, connection = (os.getpid(), node), False, None
+        pool = self._pools.get(place) or self._pools.setdefault(
+            place, self._filled(queue.LifoQueue())
+        )
         try:
-            if (connection := _still_open(idle)) is None:
+            connection, has_turn = pool.get(timeout=call.time_left(post)), True
+            if connection is None or not _is_idle(connection._sock):
                 connection = self.connection(node, call.time_left(post))
                 connection.connect()
             socket, commands = connection._sock, call.take_bytes(post)
@@ -103,34 +116,29 @@ class Link(_Link):
             socket.sendall(commands)
             while call.feed(post, socket.recv(READ_BYTES)):
                 socket.settimeout(call.time_left(post))
-            idle.append(connection)
-            connection = None
-        except self.errors as error:
+        except BaseException as error:  # noqa: BLE001 - _fail raises the others
+            connection = connection and connection.disconnect()
             self._fail(call, post, error)
         finally:
-            if connection:
-                connection.disconnect()
+            if has_turn:
+                pool.put(connection)
 
 
-def _still_open(idle: list[Any]) -> Any:
-    """An idle connection has nothing to read, unless the server has closed it."""
-    with suppress(IndexError):
-        while connection := idle.pop():
-            try:
-                connection._sock.settimeout(0)
-                connection._sock.recv(1)
-            except (BlockingIOError, ssl.SSLWantReadError):
-                return connection
-            except OSError:
-                pass
-            connection.disconnect()
-    return None
+def _is_idle(socket: Any) -> bool:
+    """It has nothing to read, unless the server has closed it."""
+    socket.settimeout(0)
+    try:
+        socket.recv(1)
+    except (BlockingIOError, ssl.SSLWantReadError):
+        return True
+    except OSError:
+        pass
+    socket.close()
+    return False
 
 
 class AsyncLink(_Link):
     IS_ASYNC = True
-    # Keeps the collector from finding a pool's connections before they are closed.
-    _open: ClassVar[set[Pool]] = set()
 
     def __init__(self, client: Client) -> None:
         super().__init__(client)
@@ -156,7 +164,7 @@ class AsyncLink(_Link):
             await asyncio.sleep(pause)
         place, has_turn, connection = (asyncio.get_running_loop(), node), False, None
         if place not in self._pools:
-            life = self._life_of_a_pool(self._pools, place)
+            life = _life_of(self._filled(asyncio.LifoQueue()), self._pools, place)
             self._pools[place] = await anext(life), life
         pool = self._pools[place][0]
         try:
@@ -170,29 +178,28 @@ class AsyncLink(_Link):
             async with self._within(call.time_left(post)):
                 while call.feed(post, await connection._reader.read(READ_BYTES)):
                     pass
-        except BaseException as error:
+        except BaseException as error:  # noqa: BLE001 - _fail raises the others
             connection = _close(connection)
-            if not isinstance(error, (*self.errors, asyncio.TimeoutError)):
-                raise
             self._fail(call, post, error)
         finally:
             if has_turn:
                 pool.put_nowait(connection)
 
-    @classmethod
-    async def _life_of_a_pool(cls, pools: Any, place: object) -> AsyncIterator[Pool]:
-        """An event loop ends a generator when it shuts down, or the link is gone."""
-        pool: Pool = asyncio.LifoQueue()
-        for _ in range(MOST_CONNECTIONS):
-            pool.put_nowait(None)
-        cls._open.add(pool)
-        try:
-            yield pool
-        finally:
-            cls._open.remove(pool)
-            del pools[place]
-            while not pool.empty():
-                _close(pool.get_nowait())
+
+# Keeps the collector from finding a pool's connections before they are closed.
+_OPEN: set[Pool] = set()
+
+
+async def _life_of(pool: Pool, pools: Any, place: object) -> AsyncIterator[Pool]:
+    """An event loop ends a generator when it shuts down, or the link is gone."""
+    _OPEN.add(pool)
+    try:
+        yield pool
+    finally:
+        _OPEN.remove(pool)
+        del pools[place]
+        while not pool.empty():
+            _close(pool.get_nowait())
 
 
 def _is_open(connection: Any) -> bool:

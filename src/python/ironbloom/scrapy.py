@@ -101,10 +101,8 @@ class DupeFilter(RFPDupeFilter):
         settings, spider = crawler.settings, crawler.spider or crawler.spidercls
         debug = settings.getbool("DUPEFILTER_DEBUG")
         new = cls(debug=debug, fingerprinter=crawler.request_fingerprinter)
-        shared_key, names = (
-            settings.get("SCHEDULER_DUPEFILTER_KEY"),
-            {"spider": spider.name},
-        )
+        shared_key = settings.get("SCHEDULER_DUPEFILTER_KEY")
+        names = {"spider": spider.name}
         old_key = (shared_key or "%(spider)s:dupefilter") % names
         key = settings.get("IRONBLOOM_KEY", shared_key or "%(spider)s:seen") % names
         capacity = settings.getint("IRONBLOOM_CAPACITY", 1_000_000)
@@ -121,11 +119,8 @@ class DupeFilter(RFPDupeFilter):
 
     def request_seen(self, request: Request) -> bool:
         is_own = type(self).request_fingerprint is not RFPDupeFilter.request_fingerprint
-        fingerprint: Item = (
-            self.request_fingerprint(request)
-            if is_own
-            else self.fingerprinter.fingerprint(request)
-        )
+        of = self.request_fingerprint if is_own else self.fingerprinter.fingerprint
+        fingerprint = of(request)
         if self.inherited:
             from scrapy_redis.dupefilter import RFPDupeFilter as Old
 

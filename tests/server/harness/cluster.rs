@@ -31,26 +31,6 @@ impl Cluster {
         Self { ids: nodes.each_ref().map(|node| node.client().get("CLUSTER MYID")), nodes }
     }
 
-    /// A new node that is in sync with that primary, and that every node knows.
-    pub fn add_replica(&self, primary: usize) -> Server {
-        let replica = Server::with("cluster-enabled yes");
-        let (mut client, id) = (replica.client(), &self.ids[primary]);
-        for node in &self.nodes {
-            let [_, bus]: [String; 2] = node.client().get("CONFIG GET cluster-port");
-            client.run(&format!("CLUSTER MEET 127.0.0.1 {} {bus}", node.port));
-        }
-        wait_until("it knows its primary", || {
-            client.attempt::<()>("CLUSTER REPLICATE", id).is_ok()
-        });
-        wait_until("it is in sync", || client.info::<String>("master_link_status") == "up");
-        for mut node in self.nodes.iter().map(Server::client) {
-            wait_until("the node knows it", || {
-                !node.with::<Vec<String>>("CLUSTER REPLICAS", id).is_empty()
-            });
-        }
-        replica
-    }
-
     /// A node that takes a slot before it has heard of the last move claims it
     /// with too low an epoch, and then loses it to the old owner's gossip.
     pub fn wait_for_one_epoch(&self) {

@@ -7,7 +7,6 @@ mod kinds;
 mod primary;
 #[path = "../../filter/retired_byte.rs"]
 mod retired_byte;
-mod sentinel;
 mod server;
 #[expect(dead_code, reason = "it is here to be linted; the tests build it on its own")]
 mod stand_in;
@@ -19,7 +18,6 @@ use std::path::PathBuf;
 pub use client::{Client, command};
 pub use cluster::Cluster;
 pub use kinds::*;
-pub use sentinel::Sentinel;
 pub use server::{AOF, Launch, Server, module_path, wait_until};
 pub use wire::{Wire, encode};
 

@@ -83,7 +83,7 @@ impl Launch {
         fs::write(self.directory.path().join("server.conf"), self.config).unwrap();
         let mut server =
             Server { directory: self.directory, wrapper: self.wrapper, port: 0, process: None };
-        server.launch(free_port).map(|()| server)
+        server.launch().map(|()| server)
     }
 }
 
@@ -103,10 +103,10 @@ impl Server {
         Launch::ironbloom().config(config).start()
     }
 
-    fn launch(&mut self, port: impl Fn() -> u16) -> Result<(), String> {
+    fn launch(&mut self) -> Result<(), String> {
         let binary = env::var_os("REDIS_SERVER").unwrap_or("redis-server".into());
         loop {
-            self.port = port();
+            self.port = free_port();
             fs::write(self.path("server.log"), "").unwrap();
             let mut words = self.wrapper.iter().map(Into::into).chain([binary.clone()]);
             let mut command = Command::new(words.next().unwrap());
@@ -153,20 +153,8 @@ impl Server {
     /// Kills the server and starts it on the same files, with a new port.
     #[track_caller]
     pub fn restart(&mut self) -> Client {
-        self.restart_on(free_port)
-    }
-
-    /// The same on its old port, for clients that connect again by themselves.
-    #[track_caller]
-    pub fn restart_in_place(&mut self) -> Client {
-        let port = self.port;
-        self.restart_on(|| port)
-    }
-
-    #[track_caller]
-    fn restart_on(&mut self, port: impl Fn() -> u16) -> Client {
         self.kill();
-        self.launch(port).unwrap_or_else(|log| panic!("the server did not restart:\n{log}"));
+        self.launch().unwrap_or_else(|log| panic!("the server did not restart:\n{log}"));
         self.client()
     }
 
