@@ -1,80 +1,73 @@
-"""Keep absent keys away from SQLite, with a guard that mends itself."""
+"""Keep absent keys away from PostgreSQL, MySQL or SQLite. DATABASE_URL says which."""
 
 import os
-import sqlite3
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 
 import redis
 from ironbloom import Guard
-
-SERVER_ERRORS = (redis.RedisError, redis.exceptions.RedisClusterException)
+from sqlalchemy import create_engine, text
 
 
 class Users:
-    """One for each thread, and one for the guard."""
-
-    def __init__(self, path: Path) -> None:
-        self.db = sqlite3.connect(
-            path, 60, isolation_level=None, check_same_thread=False
+    def __init__(self, database_url: str, client: redis.Redis) -> None:
+        self.database = create_engine(database_url, pool_pre_ping=True)
+        # In production, leave the grace at its default of 15 seconds.
+        self.guard = Guard(
+            client, "users", keys=self.all_emails, capacity=100_000, grace=1
         )
-        self.db.executescript("""
-            PRAGMA journal_mode = WAL;
-            CREATE TABLE IF NOT EXISTS users
-                (id INTEGER PRIMARY KEY AUTOINCREMENT, name UNIQUE, profile)""")
 
-    def get(self, guard: Guard, name: str) -> bytes | None:
-        cache_key = f"{{users}}:row:{name}"
-        verdict, profile = guard.ask(name, cache_key)
-        if verdict in ("maybe", "unguarded"):
-            query = "SELECT profile FROM users WHERE name = ?"
-            for (profile,) in self.db.execute(query, [name]).fetchall():
-                with suppress(*SERVER_ERRORS):
-                    guard.client.set(cache_key, profile, ex=60)
-        return None if profile is None else bytes(profile)
+    def all_emails(self) -> Iterator[str]:
+        """A new transaction sees every committed row, and streaming keeps the memory small."""
+        with self.database.connect() as connection:
+            streaming = connection.execution_options(yield_per=10_000)
+            yield from streaming.scalars(text("SELECT email FROM example_users"))
 
-    def insert(self, guard: Guard, name: str, profile: bytes) -> None:
-        with self.db:
-            self.db.execute("BEGIN IMMEDIATE")
-            self.db.execute("INSERT INTO users VALUES (NULL, ?, ?)", [name, profile])
-            guard.add(name)
+    def name_of(self, email: str) -> str | None:
+        return self.guard.get(email, self.query_name)
 
-    def last_id(self) -> int:
-        """Waits for the writers that have begun, whose adds may have been lost."""
-        with self.db:
-            self.db.execute("BEGIN IMMEDIATE")
-            return int(self.db.execute("SELECT max(id) FROM users").fetchone()[0] or 0)
+    def query_name(self, email: str) -> str | None:
+        with self.database.connect() as connection:
+            query = text("SELECT name FROM example_users WHERE email = :email")
+            return connection.scalars(query, {"email": email}).first()
 
-    def names_between(self, after: int, last: int) -> Iterator[str]:
-        query = "SELECT name FROM users WHERE id > ? AND id <= ?"
-        return (name for (name,) in self.db.execute(query, [after, last]))
+    def save(self, statement: str, email: str, name: str) -> None:
+        """Runs an INSERT or an UPDATE that gives a row this email."""
+        with self.database.connect() as connection:
+            connection.execute(text(statement), {"email": email, "name": name})
+            with self.guard.adding(email):
+                connection.commit()
+
+    def create_table(self) -> None:
+        with self.database.begin() as connection:
+            if self.database.name == "sqlite":
+                # Otherwise a writer would wait for the scan.
+                connection.execute(text("PRAGMA journal_mode = WAL"))
+            connection.execute(text("DROP TABLE IF EXISTS example_users"))
+            columns = "email VARCHAR(200) UNIQUE, name VARCHAR(200)"
+            connection.execute(text(f"CREATE TABLE example_users ({columns})"))
 
 
-def main(path: Path, client: redis.Redis) -> None:
-    client.delete("{users}:filter", "{users}:lock", "{users}:row:user7")
-    users, scanned = Users(path), Users(path)
-    with Guard(
-        client,
-        "users",
-        last_position=scanned.last_id,
-        items_between=scanned.names_between,
-        capacity=10_000,
-    ) as guard:
-        for number in range(100):
-            users.insert(guard, f"user{number}", b"profile %d" % number)
+def main(users: Users) -> None:
+    users.create_table()
+    for number in range(100):
+        insert = "INSERT INTO example_users VALUES (:email, :name)"
+        users.save(insert, f"user{number}@example.com", f"User {number}")
+    rename = "UPDATE example_users SET email = :email WHERE name = :name"
+    users.save(rename, "seven@example.com", "User 7")
 
-        client.delete(guard.filter_key)
-        print(f"with the filter evicted: {users.get(guard, 'user7')!r}")
-        while guard.ask("user7")[0] == "unguarded":
-            time.sleep(0.01)
-        verdicts = [guard.ask(f"stranger{number}")[0] for number in range(5000)]
-        print(f"queries saved once it is mended: {verdicts.count('absent')} of 5000")
+    users.guard.client.delete(users.guard.filter_key)
+    print("with the filter lost:", users.name_of("seven@example.com"))
+    while users.guard.ask("seven@example.com")[0] == "unguarded":
+        time.sleep(0.1)
+    print("once it is refilled:", users.name_of("seven@example.com"))
+    verdicts = [users.guard.ask(f"stranger{number}")[0] for number in range(1000)]
+    print("queries saved:", verdicts.count("absent"), "of 1000")
 
 
 if __name__ == "__main__":
     server = redis.Redis.from_url(os.environ.get("REDIS_URL", "redis://localhost"))
     with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder) / "users.db", server)
+        url = os.environ.get("DATABASE_URL", f"sqlite:///{folder}/users.db")
+        main(Users(url, server))

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::guarding::TRUST_EVENT;
 use super::syntax::{Choices, KEY, Rule, flag, option, raise, required, set};
 use super::words::{Words, unknown_option};
-use super::{Failure, NO_FILTER, Response};
+use super::{Failure, NO_FILTER, Response, deleting, time};
 use crate::host::refills::Token;
 use crate::host::registry::Parameter;
 use crate::host::registry::Value::{Integer, Text};
@@ -21,6 +21,7 @@ struct Options {
     every: Option<u64>,
     grace: Option<u64>,
     token: Option<Token>,
+    rows: Option<u64>,
     missed: bool,
 }
 
@@ -33,13 +34,16 @@ const GRACE: Rule<Options> = Rule::new(option(c"GRACE", c"grace", Integer), |opt
 const TOKEN: Rule<Options> = Rule::new(option(c"TOKEN", c"refill", Text), |options, given| {
     set(&mut options.token, Token::parse(given.text()?).ok_or(void("BF.REFILL never gave it"))?)
 });
+const ROWS: Rule<Options> = Rule::new(option(c"ROWS", c"rows", Integer), |options, given| {
+    set(&mut options.rows, given.whole_number(0..=u64::MAX)?)
+});
 const MISSED: Rule<Options> = Rule::new(flag(c"MISSED"), |options, _| raise(&mut options.missed));
 
 const ANSWERS: &Choices<bool, 2> = &Choices::new([(c"YES", true), (c"NO", false)]);
 
 pub const REFILL: [Parameter; 4] = [KEY, EVERY.parameter, GRACE.parameter, TOKEN.parameter];
-pub const TRUST: [Parameter; 4] =
-    [KEY, required(c"trusted", ANSWERS.value()), TOKEN.parameter, MISSED.parameter];
+pub const TRUST: [Parameter; 5] =
+    [KEY, required(c"trusted", ANSWERS.value()), TOKEN.parameter, ROWS.parameter, MISSED.parameter];
 
 fn parse(rules: &[Rule<Options>], command: &Arg, words: &[Arg]) -> Result<Options, Failure> {
     let (mut options, mut words) = (Options::default(), Words(words));
@@ -77,13 +81,15 @@ pub fn refill(call: &mut WriteCall) -> Response {
     let [every, grace] =
         [every.unwrap_or(DEFAULT_EVERY), grace.unwrap_or(DEFAULT_GRACE)].map(Duration::from_secs);
     let is_trusted = context.trust_in(filter) == Trust::Trusted;
-    let token = with_refills(context, filter, |refills| refills.ask(is_trusted, every, grace))?;
+    let items = is_trusted.then(|| filter.figures(time::now_for(filter)).items);
+    let token = with_refills(context, filter, |refills| refills.ask(items, every, grace))?;
     Ok(token.map_or(Reply::Null, |token| Reply::text(token.to_string())))
 }
 
 pub fn trust(call: &mut WriteCall) -> Response {
     let is_yes = ANSWERS.choose("the word after the key", Some(call.args[2].bytes()))?;
-    let options = parse(&[if is_yes { TOKEN } else { MISSED }], &call.args[0], &call.args[3..])?;
+    let rules: &[_] = if is_yes { &[TOKEN, ROWS] } else { &[MISSED] };
+    let options = parse(rules, &call.args[0], &call.args[3..])?;
     // Release 0.2 propagated this command, which says nothing of what this server has seen.
     if call.context.must_obey() {
         return Ok(Reply::OK);
@@ -99,6 +105,10 @@ pub fn trust(call: &mut WriteCall) -> Response {
         Trust::Missed.set_keeping_refills(filter);
     } else {
         Trust::Filling.set(filter);
+    }
+    if options.token.zip(options.rows).is_some_and(|(token, rows)| token.finds_many_deleted(rows)) {
+        drop(key);
+        return deleting::clear(call);
     }
     if context.trust_in(filter) != before {
         key.close_changed().announce(TRUST_EVENT);

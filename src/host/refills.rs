@@ -23,21 +23,30 @@ pub struct Token {
     /// Counted from the beginning of the series.
     given: Duration,
     every: Duration,
+    /// What a trusted filter held when the scan began, or else 0.
+    items: u64,
 }
 
 impl fmt::Display for Token {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:x}-{:x}-{:x}", self.series, self.given.as_micros(), self.every.as_secs())
+        let Self { series, given, every, items } = self;
+        write!(f, "{series:x}-{:x}-{:x}-{items:x}", given.as_micros(), every.as_secs())
     }
 }
 
 impl Token {
     pub fn parse(text: &[u8]) -> Option<Self> {
-        let mut parts = str::from_utf8(text).ok()?.splitn(3, '-');
+        let mut parts = str::from_utf8(text).ok()?.splitn(4, '-');
         let mut number = || u64::from_str_radix(parts.next()?, 16).ok();
         let (series, given, every) = (number()?, number()?, u32::try_from(number()?).ok()?);
         let (given, every) = (Duration::from_micros(given), Duration::from_secs(every.into()));
-        Some(Self { series, given, every })
+        Some(Self { series, given, every, items: number()? })
+    }
+
+    /// Whether over a third of the filter's items are not among the rows that the scan found. Only a
+    /// routine refill says so, or a small table with many deletes would never be guarded.
+    pub fn finds_many_deleted(self, rows: u64) -> bool {
+        self.items.saturating_sub(rows) > self.items / 3
     }
 
     /// A scan shows the rows of when it began, so its trust is counted from then.
@@ -69,18 +78,18 @@ impl Default for Refills {
 }
 
 impl Refills {
-    /// A token, if this caller should scan now.
-    pub fn ask(&mut self, is_trusted: bool, every: Duration, grace: Duration) -> Option<Token> {
+    /// A token, if this caller should scan now. `items` is `None` unless the filter is trusted.
+    pub fn ask(&mut self, items: Option<u64>, every: Duration, grace: Duration) -> Option<Token> {
         let now = Instant::now();
         let (age, waited) = (now - self.began, now - *self.first_asked.get_or_insert(now));
-        let is_due = if is_trusted {
+        let is_due = if items.is_some() {
             self.vouched.is_none_or(|last| age >= last.given + every.min(last.every))
         } else {
             waited >= grace + self.back_off().min(every)
         };
         (is_due && self.heard.is_none_or(|heard| now - heard >= SILENCE)).then(|| {
             self.heard = Some(now);
-            Token { series: self.series, given: age, every }
+            Token { series: self.series, given: age, every, items: items.unwrap_or(0) }
         })
     }
 

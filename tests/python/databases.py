@@ -21,9 +21,9 @@ def with_driver(url):
 
 
 class Database:
-    def __init__(self, url):
+    def __init__(self, url, process):
         self.url, self.engine = url, create_engine(with_driver(url))
-        self.name = self.engine.name
+        self.name, self.process = self.engine.name, process
 
     def run(self, statement, rows=None):
         with self.engine.connect().execution_options(
@@ -53,7 +53,7 @@ def _running(folder, preparation, command, url, stop, user=None):
     subprocess.run(preparation, user=user, cwd=folder, check=True, capture_output=True)
     with tempfile.TemporaryFile("w+") as log:
         process = subprocess.Popen(command, user=user, cwd=folder, stderr=log)
-        database = Database(url)
+        database = Database(url, process)
         try:
             wait_until(
                 "it starts", lambda: process.poll() is not None or database.answers()
@@ -97,7 +97,8 @@ def mysql():
         mysqld = [os.environ["MYSQLD"], "--no-defaults", f"--datadir={folder}/data"]
         mysqld += ["--user=root"] if USER else []
         with open(f"{folder}/start.sql", "w") as script:
-            script.write("CREATE DATABASE test;\n")
+            # That is the default of MySQL's own builds.
+            script.write("CREATE DATABASE test COLLATE utf8mb4_0900_ai_ci;\n")
         options = f"""--bind-address={HOST} --port={port} --socket={folder}/socket --mysqlx=0
             --skip-log-bin --performance-schema=0 --innodb-flush-log-at-trx-commit=0
             --init-file={folder}/start.sql"""

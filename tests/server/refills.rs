@@ -58,7 +58,7 @@ fn one_caller_refills_a_filter_of_any_kind_and_nothing_is_stored() {
     client.refuses("BF.REFILL missing", "NOFILTER");
     client.refuses("BF.REFILL bloom:light EVERY 0", "EVERY must be a whole number");
     client.refuses("BF.REFILL bloom:light SOON", "unknown option");
-    client.refuses("BF.TRUST bloom:light NO TOKEN 1-1-1", "unknown option");
+    client.refuses("BF.TRUST bloom:light NO TOKEN 1-1-1-1", "unknown option");
     assert_void(&mut client, "bloom:light", "nonsense");
 }
 
@@ -193,6 +193,27 @@ fn misses_in_a_row_delay_the_refill_until_someone_asks_for_one() {
     assert_eq!(ask(&mut client, "k GRACE 0"), None);
     client.run("BF.TRUST k NO");
     refill(&mut client, "k");
+}
+
+#[test]
+fn a_routine_refill_that_finds_a_third_of_the_rows_gone_empties_the_filter() {
+    let (server, replica) = (Server::start(), Server::start());
+    let (mut client, mut follower) = (server.client(), replica.client());
+    follower.follow(&server);
+    for (family, create) in [("BF", "BF.RESERVE k 0.000001 1000"), ("CF", "CF.RESERVE k 1000")] {
+        client.run(create);
+        client.with::<()>(&format!("{family}.INSERT k ITEMS"), items("row", 0..300));
+        // The first refill is not a routine one.
+        for (rows, left) in [(1, 300), (200, 300), (199, 0)] {
+            let token = await_token(&mut client, "k EVERY 1 GRACE 0");
+            client.run(&format!("BF.TRUST k YES TOKEN {token} ROWS {rows}"));
+            assert_eq!(client.field::<u64>(&format!("{family}.STATS k"), "items"), left);
+        }
+        assert_broken(&mut client, "k", "cleared");
+        client.await_replica(&mut follower);
+        assert_eq!(follower.digest("k"), client.digest("k"));
+        client.run("DEL k");
+    }
 }
 
 #[test]

@@ -308,7 +308,8 @@ fn a_time_in_seconds_is_refused_from_a_client_and_obeyed_from_a_primary() {
             }
         }
     }
-    assert_eq!((client.digest_of_all(), client.field("BF.STATS k", "reserved")), (before, 1));
+    assert_eq!(client.digest_of_all(), before);
+    crate::trust::assert_broken(&mut client, "k", "refused");
     let clock = |client: &mut Client| client.field::<u64>("BF.STATS k", "clock");
     client.obey(&[command("BF.INSERT k NOCREATE AT 1500000 ITEMS", "x")]);
     assert_eq!(clock(&mut client), 1_500_000);

@@ -8,18 +8,20 @@ True
 (True, False)
 
 `Filter` is in this process, `RedisFilter` and `AsyncRedisFilter` are on a server, and
-`Guard` keeps lookups of absent keys away from a database. `ironbloom.scrapy` has a
-dupefilter.
+`Guard` and `AsyncGuard` keep lookups of absent keys away from a database.
+`ironbloom.scrapy` has a dupefilter.
 """
 
 from ._asyncio import AsyncRedisFilter
-from ._guard import Guard, Verdict
+from ._guard import AsyncGuard, Guard
+from ._guarding import Verdict
 from ._native import VERSION, Filter, InDoubtError, MissingError, ServerError
 from ._redis import RedisFilter
 from ._types import Form, Item, Items, Overlap, Stats
 
 __version__ = VERSION
 __all__ = [
+    "AsyncGuard",
     "AsyncRedisFilter",
     "Filter",
     "Form",

@@ -1,160 +1,128 @@
-"""Keeps lookups of absent keys away from a database, and mends itself."""
+"""Keeps lookups of absent keys away from a database. `_guarding` has the rules."""
 
+import asyncio
 import itertools
-import logging
-import operator
 import threading
-import uuid
-from collections.abc import Callable, Iterable
-from typing import Any, Literal, TypeAlias, cast, final
+from collections.abc import (
+    AsyncIterable,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Coroutine,
+    Iterable,
+    Iterator,
+)
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any, Generic, TypeVar, cast, final
 
-from ._clients import library_of
-from ._native import Filter, spell
-from ._types import Client, Item
+from ._guarding import ROUND_SECONDS, Batches, Guarding, Verdict
+from ._link import AsyncLink, Link
+from ._types import Client, Duration, Form, Item
 
-Verdict: TypeAlias = Literal["hit", "absent", "maybe", "unguarded"]
+Key = TypeVar("Key", bound=Item | None)
+Keys = TypeVar("Keys")
+Result = TypeVar("Result")
 
 BATCH = 1000
-SHORTEST_PAUSE, LONGEST_PAUSE = 0.1, 2.0
-
-# The lock and the NO are one step, so no other worker's NO can come between ours and
-# our YES.
-BEGIN = """
-local filter, checkpoint, lock = unpack(KEYS)
-if not redis.call('SET', lock, ARGV[1], 'NX', 'PX', ARGV[2]) then return false end
-if redis.call('EXISTS', filter) == 0 then
-    redis.call('IBF.RESERVE', filter, ARGV[3], ARGV[4])
-elseif redis.call('IBF.GUARD', filter, '')[1].ok == 'unguarded' then
-    redis.call('IBF.TRUST', filter, 'NO')
-end
-return redis.call('GET', checkpoint) or '0'
-"""
-
-# The YES fails, and ends the script, if anything has broken the trust since BEGIN.
-FINISH = """
-local filter, checkpoint, lock = unpack(KEYS)
-if redis.call('GET', lock) ~= ARGV[1] then return 0 end
-redis.call('DEL', lock)
-redis.call('IBF.TRUST', filter, 'YES')
-redis.call('IBF.MADD', filter, unpack(ARGV, 3))
-redis.call('SET', checkpoint, ARGV[2])
-return 1
-"""
-
-_log = logging.getLogger("ironbloom")
 
 
-def _proof(checkpoint: int) -> list[str]:
-    """Items that only a filter which has reached the checkpoint holds all of."""
-    return [f"checkpoint:{checkpoint}:{number}" for number in range(8)]
+def _run(steps: Coroutine[Any, Any, Result]) -> Result:
+    """Runs a coroutine that never suspends."""
+    try:
+        steps.send(None)
+    except StopIteration as end:
+        return cast(Result, end.value)
+    raise AssertionError("a blocking guard has awaited")
 
 
-@final
-class Guard:
-    """Says which keys are certainly not in a table. Make one in each process.
-
-    Rows have a rising position above 0, such as a serial id. `last_position()` waits
-    for the transactions that are inserting rows, and gives the highest position.
-    `items_between(after, last)` gives the guarded column where after < position <=
-    last. A thread of the guard's own calls both: whenever a lookup is unguarded, and
-    each `period` seconds to move the checkpoint.
-
-    One process catches up at a time. Another takes over if it is silent for `lease`
-    seconds. The guard's keys start with "{name}:", and in a cluster so must cache keys.
-    """
+class _Options(Generic[Keys]):
+    _links: type[Link | AsyncLink]
 
     def __init__(
         self,
         client: Client,
         name: str,
         *,
-        last_position: Callable[[], int],
-        items_between: Callable[[int, int], Iterable[Item]],
+        keys: Callable[[], Keys],
         capacity: int,
         error: float = 0.01,
-        period: float = 60,
-        lease: float = 10,
+        every: Duration = 3600,
+        grace: Duration = 15,
+        form: Form = "keys",
+        checks: float = 1,
     ) -> None:
-        self._library = library_of(client)
-        if self._library.is_async:
-            raise TypeError("a Guard needs a blocking client")
-        if not (name and "}" not in name and period > 0 and lease >= 0.001):
-            raise ValueError(
-                "a Guard needs a name with no '}', and a period and a lease over 0"
-            )
-        Filter.bloom(capacity, error)  # Refuses what the server would, but at once.
-        self.client = client
-        self._send: Callable[..., Any] = client.execute_command
-        self._keys = [f"{{{name}}}:{part}" for part in ("filter", "checkpoint", "lock")]
-        self.filter_key, _, self._lock = self._keys
-        self._last_position, self._items_between = last_position, items_between
-        self._size, self._period, self._lease_ms = (
-            (error, capacity),
-            period,
-            int(lease * 1000),
+        """Sends nothing until the guard is first used.
+
+        `keys()` yields every key in the table, from a new connection to the primary
+        database. One of the processes that share `name` calls it every `every` seconds,
+        and `grace` seconds after Redis may have lost an add. `get` sends up to `checks`
+        absent lookups a second to the database anyway, to catch writers that skip `add`.
+        """
+        link = self._links.of(client)
+        self._rules = Guarding(
+            client, link, name, capacity, error, every, grace, form, checks
         )
-        self._unguarded, self._closed = threading.Event(), threading.Event()
-        self._starting = threading.Lock()
-        self._worker: threading.Thread | None = None
-        self._last_complaint = ""
+        self.client, self.filter_key = client, self._rules.key
+        self._keys = keys
+        self._closed, self._starting = threading.Event(), threading.Lock()
+
+
+@final
+class Guard(_Options[Iterable[Item | None]]):
+    """Says which keys are certainly not in a table. Make one in each process.
+
+    A thread of its own fills the filter, and fills it again after a crash, a failover or
+    an eviction. Until then, every lookup goes to the database.
+    """
+
+    _links = Link
+    _worker: threading.Thread | None = None
+
+    def get(self, key: Key, find: Callable[[Key], Result | None]) -> Result | None:
+        """Returns `find(key)`, or None without calling it if the key is certainly absent.
+
+        `find` must return None if the table has no such row.
+        """
+
+        async def find_row() -> Result | None:
+            return find(key)
+
+        return _run(self._started().get(key, find_row))
 
     def ask(
-        self, item: Item, cache_key: str | bytes | None = None
+        self, item: Item | None, cache_key: str | bytes | None = None
     ) -> tuple[Verdict, Any]:
-        """The verdict, and for "hit" the string at `cache_key`.
+        """Returns the verdict, and for "hit" the string at `cache_key`.
 
         Skip the database for "hit" and "absent". A server that fails gives "unguarded".
+        Unlike `get`, this makes no checks.
         """
-        self._keep_working()
-        arguments = [spell(item)] if cache_key is None else [spell(item), cache_key]
-        try:
-            word, cached = self._send("IBF.GUARD", self.filter_key, *arguments)
-        except self._library.errors as error:
-            self._complain("cannot ask", error)
-            return "unguarded", None
-        verdict = cast(Verdict, word.decode() if isinstance(word, bytes) else word)
-        if verdict == "unguarded":
-            self._unguarded.set()
-        return verdict, cached
+        return _run(self._started().ask(item, cache_key))
 
-    def add(self, *items: Item) -> None:
-        """Call it between a row's INSERT and its COMMIT, and roll back if it raises."""
-        self._keep_working()
-        try:
-            self._insert(items)
-        except self._library.exceptions.ResponseError as error:
-            # The filter is gone, or knows that it refused: either way it is not trusted.
-            if "not found" not in str(error) and "filter needs" not in str(error):
-                raise
+    def add(self, *items: Item | None) -> None:
+        """Adds the keys of rows that are about to be committed. Roll back if it raises."""
+        _run(self._started().add(items))
 
-    def catch_up(self) -> bool:
-        """Adds the rows since the checkpoint, and vouches for the filter.
+    @contextmanager
+    def adding(self, *items: Item | None) -> Iterator[None]:
+        """Adds the keys before and after a block that commits their rows.
 
-        False if another process is at it. The guard's thread does this by itself.
+        The first add raises if Redis is away, and the block then does not run. The second
+        never raises.
         """
-        token = uuid.uuid4().hex
-        checkpoint = self._send(
-            "EVAL", BEGIN, 3, *self._keys, token, self._lease_ms, *self._size
-        )
-        if checkpoint is None:
-            return False
-        start = int(checkpoint)
-        if not all(self._send("IBF.MEXISTS", self.filter_key, *_proof(start))):
-            start = 0
-        end = operator.index(self._last_position())
-        self._insert(self._items_between(start, end), holds_lock=True)
-        # Each checkpoint costs the filter its proof.
-        end -= end % BATCH
-        if self._send("EVAL", FINISH, 3, *self._keys, token, end, *_proof(end)):
-            return True
-        # Perhaps the database is slower than the lease, which would then never do.
-        self._lease_ms = min(self._lease_ms * 2, max(self._lease_ms, 600_000))
-        return False
+        self.add(*items)
+        try:
+            yield
+        finally:
+            _run(self._rules.add_again(items))
+
+    def refill(self) -> None:
+        """Call it after a bulk import. Lookups are unguarded until a new scan has ended."""
+        _run(self._started().refill())
 
     def close(self) -> None:
         """Ends the guard's thread, and waits for it."""
         self._closed.set()
-        self._unguarded.set()
         if self._worker:
             self._worker.join()
 
@@ -164,45 +132,95 @@ class Guard:
     def __exit__(self, *failure: object) -> None:
         self.close()
 
-    def _insert(self, items: Iterable[Item], holds_lock: bool = False) -> None:
-        spelt = map(spell, items)
-        while batch := list(itertools.islice(spelt, BATCH)):
-            last = self._send(
-                "IBF.INSERT", self.filter_key, "NOCREATE", "ITEMS", *batch
-            )[-1]
-            if isinstance(last, Exception):
-                raise last
-            if holds_lock:
-                self._send("PEXPIRE", self._lock, self._lease_ms)
-
-    def _keep_working(self) -> None:
+    def _started(self) -> Guarding:
         """Starts the thread at the first use, and again in a forked process."""
-        if self._closed.is_set() or self._worker and self._worker.is_alive():
-            return
-        with self._starting:
-            if not (self._worker and self._worker.is_alive()):
-                worker = threading.Thread(
-                    target=self._work, name=self.filter_key, daemon=True
-                )
-                worker.start()
-                self._worker = worker
+        if not (self._worker and self._worker.is_alive() or self._closed.is_set()):
+            with self._starting:
+                if not (self._worker and self._worker.is_alive()):
+                    worker = threading.Thread(
+                        target=self._work, name=self.filter_key, daemon=True
+                    )
+                    worker.start()
+                    self._worker = worker
+        return self._rules
 
     def _work(self) -> None:
-        pause = SHORTEST_PAUSE
         while not self._closed.is_set():
-            self._unguarded.clear()
-            try:
-                self.catch_up()
-                pause = SHORTEST_PAUSE
-            except Exception as error:  # noqa: BLE001 - the database's may be of any class
-                self._complain("cannot catch up yet", error)
-                pause = min(pause * 2, LONGEST_PAUSE)
-            if not self._closed.wait(pause):
-                self._unguarded.wait(self._period)
+            _run(self._rules.run_round(self._batches))
+            self._closed.wait(ROUND_SECONDS)
 
-    def _complain(self, what: str, error: Exception) -> None:
-        """An outage fails every lookup alike, and is logged once."""
-        complaint = f"{self.filter_key}: {what}: {type(error).__name__}: {error}"
-        if complaint != self._last_complaint:
-            self._last_complaint = complaint
-            _log.warning("%s", complaint)
+    async def _batches(self) -> Batches:
+        keys = iter(self._keys())
+        while batch := list(itertools.islice(keys, BATCH)):
+            if self._closed.is_set():
+                raise InterruptedError("the guard was closed during a scan")
+            yield batch
+
+
+@final
+class AsyncGuard(_Options[AsyncIterable[Item | None]]):
+    """`Guard` for asyncio. `keys` is an async generator function, and a task runs it."""
+
+    _links = AsyncLink
+    _worker: "asyncio.Task[None] | None" = None
+
+    async def get(
+        self, key: Key, find: Callable[[Key], Awaitable[Result | None]]
+    ) -> Result | None:
+        """Like `Guard.get`, with a `find` that is awaited."""
+        return await self._started().get(key, lambda: find(key))
+
+    async def ask(
+        self, item: Item | None, cache_key: str | bytes | None = None
+    ) -> tuple[Verdict, Any]:
+        """Like `Guard.ask`."""
+        return await self._started().ask(item, cache_key)
+
+    async def add(self, *items: Item | None) -> None:
+        """Like `Guard.add`."""
+        await self._started().add(items)
+
+    @asynccontextmanager
+    async def adding(self, *items: Item | None) -> AsyncIterator[None]:
+        """Like `Guard.adding`, for `async with`."""
+        await self.add(*items)
+        try:
+            yield
+        finally:
+            await self._rules.add_again(items)
+
+    async def refill(self) -> None:
+        """Like `Guard.refill`."""
+        await self._started().refill()
+
+    async def close(self) -> None:
+        """Cancels the guard's task, and waits for it."""
+        self._closed.set()
+        if self._worker and self._worker.cancel():
+            await asyncio.wait([self._worker])
+
+    async def __aenter__(self) -> "AsyncGuard":
+        return self
+
+    async def __aexit__(self, *failure: object) -> None:
+        await self.close()
+
+    def _started(self) -> Guarding:
+        """Starts the task at the first use, and again in a new event loop."""
+        if (self._worker is None or self._worker.done()) and not self._closed.is_set():
+            self._worker = asyncio.create_task(self._work(), name=self.filter_key)
+        return self._rules
+
+    async def _work(self) -> None:
+        while not self._closed.is_set():
+            await self._rules.run_round(self._batches)
+            await asyncio.sleep(ROUND_SECONDS)
+
+    async def _batches(self) -> Batches:
+        batch = []
+        async for key in self._keys():
+            batch.append(key)
+            if len(batch) == BATCH:
+                yield batch
+                batch = []
+        yield batch
