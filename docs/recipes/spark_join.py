@@ -32,7 +32,8 @@ def candidates(table: DataFrame, column: str, known: Filter) -> DataFrame:
     def keep(batches: Batches) -> Batches:
         for batch in batches:
             # A null key may match too, as with eqNullSafe.
-            yield batch.filter(shared.value.contains_many(batch[column]).fill_null(True))
+            may_match = shared.value.contains_many(batch[column]).fill_null(True)
+            yield batch.filter(may_match)
 
     return table.mapInArrow(keep, table.schema)
 
