@@ -34,7 +34,8 @@ is_present() {
     python3-venv) python3 -c 'import ensurepip, sqlite3' 2>/dev/null ;;
     nodejs) has node ;;
     binutils) has objdump ;;
-    default-jre-headless) has java ;;
+    default-jdk-headless) has javac ;;
+    maven) has mvn ;;
     postgresql) postgres_folder >/dev/null ;;
     qemu-user) has qemu-aarch64 ;;
     *) has "$1" ;;
@@ -100,6 +101,14 @@ mysql_server() {
     [[ -z ${MYSQLD:-} ]] || { echo "$MYSQLD" && return; }
     has micromamba || fail "The tests need MySQL: set MYSQLD to its server, or install micromamba."
     folder=$(conda_environment mysql mysql-server=9.6) && echo "$folder/bin/mysqld"
+}
+
+# Debian's Go is too old for go-redis.
+go_program() {
+    local folder
+    command -v go && return
+    has micromamba || fail "The tests need Go: install it, or micromamba."
+    folder=$(conda_environment go go-nocgo=1.26) && echo "$folder/bin/go"
 }
 
 # Makes a Python environment under target/ with the packages of a requirements file, and prints its bin folder.

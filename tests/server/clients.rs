@@ -1,4 +1,4 @@
-//! The recipes, and the helpers of redis-py and node-redis. `scripts/test` supplies those.
+//! The recipes, and the helpers of redis-py, node-redis and go-redis. `scripts/test` supplies those.
 
 use std::env;
 use std::process::Command;
@@ -56,6 +56,18 @@ fn node_redis_helpers_work() {
         let url = format!("redis://127.0.0.1:{}", server.port);
         let program = project_path("tests/clients/node_redis.cjs");
         assert_eq!(output(Command::new("node").arg(program).args([&url, protocol, mode])), "ok\n");
+    }
+}
+
+#[test]
+fn go_redis_helpers_work() {
+    let go = env::var_os("GO").expect("run these tests through scripts/test");
+    for (protocol, format) in [(2, "native"), (3, "native"), (2, "redisbloom"), (3, "redisbloom")] {
+        let server = Server::with(&format!("bf.bf-format {format}"));
+        let url = format!("redis://127.0.0.1:{}?protocol={protocol}", server.port);
+        let mut run = Command::new(&go);
+        run.args(["run", ".", &url]).current_dir(project_path("tests/clients/go"));
+        assert_eq!(output(run.env("CGO_ENABLED", "0")), "ok\n");
     }
 }
 

@@ -1,0 +1,58 @@
+package ironbloom;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.util.ArrayList;
+import java.util.List;
+
+/**
+ * One command on one key.
+ *
+ * @param arguments all that follows the name, starting with the key
+ * @param isOnceOnly whether the server must not run it twice. Clients resend a command after a lost reply, so each
+ *     {@link Server} has to stop that.
+ */
+record Command(String name, byte[] key, byte[][] arguments, boolean isOnceOnly) {
+    /** Takes bytes as they are, a list word by word, and anything else as text. */
+    static Command of(String name, byte[] key, Object... words) {
+        return new Command(
+                name, key, append(new ArrayList<>(List.<byte[]>of(key)), words).toArray(byte[][]::new), false);
+    }
+
+    private static List<byte[]> append(List<byte[]> arguments, Object[] words) {
+        for (Object word : words) {
+            if (word instanceof List<?> list) {
+                append(arguments, list.toArray());
+            } else {
+                arguments.add(word instanceof byte[] bytes ? bytes : Items.utf8(word.toString()));
+            }
+        }
+        return arguments;
+    }
+
+    Command onceOnly() {
+        return new Command(name, key, arguments, true);
+    }
+
+    /** The exception for an error reply. */
+    RefusedException refused(String error) {
+        if (error.startsWith("NOFILTER")) {
+            return new MissingFilterException("there is no filter named " + shownKey());
+        }
+        boolean isUnknown = error.startsWith("ERR unknown command");
+        return new RefusedException(isUnknown ? "the server lacks the ironbloom module, 0.4 or later" : error);
+    }
+
+    /** The exception for a command that got no reply. */
+    UnreachableException unanswered(boolean mayHaveRun, Throwable cause) {
+        String what = name + " on " + shownKey();
+        return isOnceOnly && mayHaveRun
+                ? new InDoubtException("the reply to " + what + " was lost, so it may or may not have run", cause)
+                : new UnreachableException("the server did not answer " + what, cause);
+    }
+
+    /** A name often holds a user's input, which must not start a new line in a log. */
+    String shownKey() {
+        return '"' + new String(key, UTF_8).replaceAll("\\p{Cc}", "?") + '"';
+    }
+}

@@ -1,0 +1,71 @@
+package ironbloom;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
+
+/** One scan of all the keys into a guard's filter. The server says when one is due, and who does it. */
+final class Refill {
+    private static final int KEYS_PER_COMMAND = 1000;
+
+    private final GuardFilter filter;
+    private final byte[] token;
+    private final List<byte[]> batch = new ArrayList<>();
+    private long scanned;
+    private long lastHeartbeat = System.nanoTime();
+
+    private Refill(GuardFilter filter, byte[] token) {
+        this.filter = filter;
+        this.token = token;
+    }
+
+    static void runIfDue(GuardFilter filter, List<?> schedule, Callable<? extends Stream<?>> keys) {
+        try {
+            filter.reserve();
+            byte[] token = filter.send("IBF.REFILL", schedule).get(0);
+            if (token != null) {
+                new Refill(filter, token).run(keys);
+            }
+        } catch (Throwable failure) {
+            // Anything that escaped would end the schedule without a word. An interrupt means that it was closed.
+            if (!Thread.currentThread().isInterrupted()) {
+                filter.warn("the refill failed", failure);
+            }
+        }
+    }
+
+    private void run(Callable<? extends Stream<?>> keys) throws Exception {
+        try (Stream<?> stream = keys.call()) {
+            stream.sequential().filter(Objects::nonNull).forEach(this::take);
+        }
+        flush();
+        filter.send("IBF.TRUST", "YES", "TOKEN", token, "ROWS", scanned);
+        filter.forgetWarnings();
+    }
+
+    private void take(Object key) {
+        scanned++;
+        batch.add(Items.bytes(key));
+        if (batch.size() == KEYS_PER_COMMAND) {
+            flush();
+        }
+    }
+
+    private void flush() {
+        if (Thread.currentThread().isInterrupted()) {
+            throw new CancellationException("the guard was closed, which may have cut the stream short");
+        }
+        if (!batch.isEmpty()) {
+            filter.send("IBF.PUT", "ITEMS", batch);
+            batch.clear();
+        }
+        if (System.nanoTime() - lastHeartbeat >= TimeUnit.SECONDS.toNanos(1)) {
+            filter.send("IBF.REFILL", "TOKEN", token);
+            lastHeartbeat = System.nanoTime();
+        }
+    }
+}
