@@ -12,7 +12,7 @@ from databases import with_driver
 from guard_workers import FILTER, TABLE, Traffic, Worker
 from servers import HOST, PROJECT, wait_until
 
-LANGUAGES = ["python"]
+LANGUAGES = ["python", "java"]
 
 
 @pytest.fixture(params=["postgresql", pytest.param("mysql", marks=pytest.mark.once)])
