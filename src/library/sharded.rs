@@ -81,25 +81,27 @@ impl Sharded {
     }
 
     /// Any shard will refuse an item that the form cannot read.
-    #[inline(always)]
+    #[inline(never)]
     fn shard_of_any(form: Form, item: &[u8], shards: usize) -> usize {
-        #[inline(never)]
-        fn among_many(form: Form, item: &[u8], shards: usize) -> usize {
-            form.spell(item).map_or(0, |item| Sharded::shard_of_spelt(form, &item, shards))
-        }
-        if shards < 2 { 0 } else { among_many(form, item, shards) }
+        let spelt = (shards > 1).then(|| form.spell(item).ok()).flatten();
+        spelt.map_or(0, |item| Self::shard_of_spelt(form, &item, shards))
+    }
+
+    #[inline(always)]
+    fn index_of(&self, item: &[u8]) -> usize {
+        if self.0.len() == 1 { 0 } else { Self::shard_of_any(self.form(), item, self.0.len()) }
     }
 
     /// The shard that an item belongs to.
     #[inline(always)]
     pub fn shard(&self, item: &[u8]) -> &Filter {
-        &self.0[Self::shard_of_any(self.form(), item, self.0.len())]
+        &self.0[self.index_of(item)]
     }
 
     /// The same, to change it.
     #[inline(always)]
     pub fn shard_mut(&mut self, item: &[u8]) -> &mut Filter {
-        let index = Self::shard_of_any(self.form(), item, self.0.len());
+        let index = self.index_of(item);
         &mut self.0[index]
     }
 

@@ -16,7 +16,7 @@ use super::memory::{File, ListRoom, ensure_room_for_chunks};
 use super::shared::{Lock, Shared};
 use crate::protocol::Stats;
 use crate::raw::{JavaLibrary, Kind, Reader, Spec, Unlimited, seed_from};
-use crate::{Filter, ListBuilder, Removal, Result, Sharded};
+use crate::{Error, Filter, ListBuilder, Removal, Result, Sharded};
 
 /// Few enough items to stay in the first-level cache, and to keep no other thread waiting.
 const BATCH: usize = 512;
@@ -123,11 +123,7 @@ impl PyFilter {
     }
 
     #[inline(always)]
-    fn with_item<R>(
-        &self,
-        item: &Any,
-        work: impl FnOnce(&[u8]) -> PyResult<Result<R>>,
-    ) -> PyResult<R> {
+    fn with_item<R>(&self, item: &Any, work: impl FnOnce(&[u8]) -> Result<R>) -> PyResult<R> {
         let mut spelling;
         let bytes = if let Some(bytes) = lent(item) {
             bytes
@@ -137,18 +133,18 @@ impl PyFilter {
             self.check(item.is_integer, item.needs_keys)?;
             item.bytes
         };
-        work(bytes)?.map_err(|error| of_items(error, &[bytes]))
+        work(bytes).map_err(|error| of_items(error, &[bytes]))
     }
 
     fn in_batches(
         &self,
         items: &Any,
-        mut work: impl FnMut(Batch) -> PyResult<Result<()>> + Send,
+        mut work: impl FnMut(Batch) -> Result<()> + Send,
     ) -> PyResult<Shape> {
         in_batches(items, BATCH, |batch: Batch| {
             self.check(batch.has_integers, batch.needs_keys)?;
             let items = batch.items;
-            work(batch)?.map_err(|error| of_items(error, items))
+            work(batch).map_err(|error| of_items(error, items))
         })
     }
 
@@ -156,13 +152,14 @@ impl PyFilter {
     fn answer<'py>(
         &self,
         items: &Any<'py>,
-        work: impl Fn(&Lock<Sharded>, &Batch) -> PyResult<Result<Vec<bool>>> + Sync,
+        work: impl Fn(&Lock<Sharded>, &Batch) -> Result<Vec<bool>> + Sync,
     ) -> PyResult<Any<'py>> {
         let (lease, mut answers) = (self.shards.lease(items.py()), Vec::new());
         let lock = lease.lock();
         let shape = self.in_batches(items, |batch| {
-            answers.try_reserve(batch.items.len()).map_err(io::Error::from)?;
-            Ok(work(&lock, &batch)?.map(|more| answers.extend(more)))
+            let lack = Error::OutOfMemory(2 * answers.len() as u64);
+            answers.try_reserve(batch.items.len()).or(Err(lack))?;
+            work(&lock, &batch).map(|more| answers.extend(more))
         })?;
         shape.fill(items.py(), answers)
     }
@@ -322,16 +319,14 @@ impl PyFilter {
         let lease = self.shards.lease(items.py());
         let lock = lease.lock();
         let add = |shard: &mut Filter, own: &[&[u8]]| shard.insert_each(own);
-        self.in_batches(items, |batch| {
-            Ok(lock.write(batch.gil)?.by_shard(batch.items, add).map(drop))
-        })
-        .map(drop)
+        self.in_batches(items, |batch| lock.write(batch.gil)?.by_shard(batch.items, add).map(drop))
+            .map(drop)
     }
 
     /// As update, and says for each item whether it was new, as contains_many would answer.
     #[pyo3(signature = (items, /))]
     fn add_many<'py>(&self, items: &Any<'py>) -> PyResult<Any<'py>> {
-        self.answer(items, |lock, batch| Ok(lock.write(batch.gil)?.insert_each(batch.items)))
+        self.answer(items, |lock, batch| lock.write(batch.gil)?.insert_each(batch.items))
     }
 
     /// For each item, whether it may be present: a list, or the kind of array that was given.
@@ -339,7 +334,7 @@ impl PyFilter {
     /// A null gets a null.
     #[pyo3(signature = (items, /))]
     fn contains_many<'py>(&self, items: &Any<'py>) -> PyResult<Any<'py>> {
-        self.answer(items, |lock, batch| Ok(lock.read(batch.gil)?.try_contains_each(batch.items)))
+        self.answer(items, |lock, batch| lock.read(batch.gil)?.try_contains_each(batch.items))
     }
 
     /// Removes one copy from a counting or cuckoo filter, and says whether it did.
@@ -421,11 +416,12 @@ impl PyFilter {
     /// The filter's kind, size and error rates.
     fn stats<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let stats = |all: &Sharded| all.shards().iter().map(Stats::of).collect::<Result<Vec<_>>>();
-        stats_dict(py, &self.shards.read(py, stats)??)
+        stats_dict(py, &self.shards.read(py, stats)?)
     }
 
     fn __len__(&self, py: Python<'_>) -> PyResult<usize> {
-        self.shards.read(py, |all| all.shards().iter().map(Filter::len).sum::<u64>() as usize)
+        Ok(self.shards.read(py, |all| Ok(all.shards().iter().map(Filter::len).sum::<u64>()))?
+            as usize)
     }
 
     fn __repr__(&self, py: Python<'_>) -> PyResult<String> {

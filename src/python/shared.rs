@@ -9,9 +9,10 @@ use std::cell::UnsafeCell;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::sync::RwLockExt;
+
+use crate::{Error, Result};
 
 pub struct Shared<T> {
     value: UnsafeCell<RwLock<T>>,
@@ -32,32 +33,36 @@ impl<T: Send + Sync> Shared<T> {
 
     /// As [`write`](Self::write), but it does not wait for other readers.
     #[inline(always)]
-    pub fn read<R>(&self, py: Python<'_>, work: impl FnOnce(&T) -> R + Send) -> PyResult<R> {
+    pub fn read<R>(&self, py: Python<'_>, work: impl FnOnce(&T) -> Result<R> + Send) -> Result<R> {
         // With only one call of `work`, it is inlined.
         let (lease, guard);
-        Ok(work(if self.leases.load(Relaxed) > 0 {
+        work(if self.leases.load(Relaxed) > 0 {
             lease = self.lease(py);
             guard = lease.lock().read(Some(py))?;
             &guard
         } else {
             // SAFETY: with no lease nobody refers to the lock, and this thread keeps the GIL meanwhile.
             unsafe { &mut *self.value.get() }.get_mut().unwrap_or_else(PoisonError::into_inner)
-        }))
+        })
     }
 
     /// Runs short work, which must not call Python, since that could let another thread in. Being
     /// `Send`, it can hold no token to do so with.
     #[inline(always)]
-    pub fn write<R>(&self, py: Python<'_>, work: impl FnOnce(&mut T) -> R + Send) -> PyResult<R> {
+    pub fn write<R>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&mut T) -> Result<R> + Send,
+    ) -> Result<R> {
         let (lease, mut guard);
-        Ok(work(if self.leases.load(Relaxed) > 0 {
+        work(if self.leases.load(Relaxed) > 0 {
             lease = self.lease(py);
             guard = lease.lock().write(Some(py))?;
             &mut guard
         } else {
             // SAFETY: as in `read`.
             unsafe { &mut *self.value.get() }.get_mut().unwrap_or_else(PoisonError::into_inner)
-        }))
+        })
     }
 
     /// Runs long work that only reads, while other threads have the GIL.
@@ -65,7 +70,7 @@ impl<T: Send + Sync> Shared<T> {
         &self,
         py: Python<'_>,
         work: impl FnOnce(&T) -> R + Send,
-    ) -> PyResult<R> {
+    ) -> Result<R> {
         let lease = self.lease(py);
         let lock = lease.lock();
         py.detach(|| Ok(work(&*lock.read(None)?)))
@@ -76,7 +81,7 @@ impl<T: Send + Sync> Shared<T> {
         &self,
         py: Python<'_>,
         work: impl FnOnce(&mut T) -> R + Send,
-    ) -> PyResult<R> {
+    ) -> Result<R> {
         let lease = self.lease(py);
         let lock = lease.lock();
         py.detach(|| Ok(work(&mut *lock.write(None)?)))
@@ -89,7 +94,7 @@ impl<T: Send + Sync> Shared<T> {
         py: Python<'_>,
         other: &Self,
         work: impl FnOnce(&mut T, Option<&T>) -> R + Send,
-    ) -> PyResult<R> {
+    ) -> Result<R> {
         let leases = [self.lease(py), other.lease(py)];
         let [own, others] = leases.each_ref().map(Lease::lock);
         // Every thread locks in the order of the addresses, so none waits for one that waits for it.
@@ -132,7 +137,7 @@ impl<T> Drop for Lease<'_, T> {
 pub struct Lock<'a, T>(&'a RwLock<T>, u32);
 
 impl<'a, T> Lock<'a, T> {
-    pub fn read(&self, gil: Option<Python<'_>>) -> PyResult<RwLockReadGuard<'a, T>> {
+    pub fn read(&self, gil: Option<Python<'_>>) -> Result<RwLockReadGuard<'a, T>> {
         self.0.try_read().or_else(|_| {
             self.check_holder()?;
             let guard = gil.map_or_else(|| self.0.read(), |py| self.0.read_py_attached(py));
@@ -140,7 +145,7 @@ impl<'a, T> Lock<'a, T> {
         })
     }
 
-    pub fn write(&self, gil: Option<Python<'_>>) -> PyResult<RwLockWriteGuard<'a, T>> {
+    pub fn write(&self, gil: Option<Python<'_>>) -> Result<RwLockWriteGuard<'a, T>> {
         self.0.try_write().or_else(|_| {
             self.check_holder()?;
             let guard = gil.map_or_else(|| self.0.write(), |py| self.0.write_py_attached(py));
@@ -148,8 +153,8 @@ impl<'a, T> Lock<'a, T> {
         })
     }
 
-    fn check_holder(&self) -> PyResult<()> {
+    fn check_holder(&self) -> Result<()> {
         let words = "this process was forked while another thread was using the filter";
-        if self.1 == std::process::id() { Ok(()) } else { Err(PyRuntimeError::new_err(words)) }
+        if self.1 == std::process::id() { Ok(()) } else { Err(Error::Unsuitable(words)) }
     }
 }

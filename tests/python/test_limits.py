@@ -30,7 +30,7 @@ def test_a_child_that_is_forked_during_an_update_works_or_raises():
                 is_right = False
                 try:
                     is_right = "a" in seen and not seen.add("a")
-                except RuntimeError as error:
+                except ValueError as error:
                     is_right = "forked" in str(error)
                 finally:
                     os._exit(not is_right)
