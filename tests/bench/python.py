@@ -161,11 +161,19 @@ def shapes(client: Any, kind: Any) -> dict[str, tuple[Shape, Shape, str]]:
     def expiring(key: str, _: list[str]) -> Any:
         return kind.window(client, key, 1000, ERROR, WINDOW, ttl=WINDOW)
 
+    def reserved(key: str, _: list[str]) -> Any:
+        return kind.window(client, key, 1000, ERROR, WINDOW)
+
     return {
         "`window(…, ttl=…).add_many`": (insert, expiring, "add_many"),
         "`window(…, ttl=…).contains_many`": (look_up, expiring, "contains_many"),
         "`RedisFilter(…).add_many`": (add, named, "add_many"),
         "`RedisFilter(…).contains_many`": (look_up, named, "contains_many"),
+        "`window(…).contains_many`, two round trips": (
+            look_up,
+            reserved,
+            "contains_many",
+        ),
     }
 
 
