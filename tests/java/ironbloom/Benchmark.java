@@ -31,6 +31,7 @@ public final class Benchmark {
     private static final double ERROR = 0.01;
     private static final int CALLERS = 64;
     private static final long TURN_NANOS = 500_000_000;
+    private static final int WARM_UP_ROUNDS = 2;
     private static final int LATENCY_CALLS = 20_000;
 
     /** Each takes one item, or a batch. */
@@ -121,10 +122,10 @@ public final class Benchmark {
         Consumer<List<String>> of(String label, Function<String, Filter> open);
     }
 
-    /** The contenders take turns. The first round only warms up the JVM. */
+    /** The contenders take turns. The first rounds only warm up the JVM. */
     private void compare(String what, int size, Calls calls) throws Exception {
         Map<String, List<Turn>> turns = new LinkedHashMap<>();
-        for (int round = 0; round <= rounds; round++) {
+        for (int round = -WARM_UP_ROUNDS; round < rounds; round++) {
             for (var contender : contenders.entrySet()) {
                 Turn turn = turn(calls.of(contender.getKey(), contender.getValue()), size);
                 turns.computeIfAbsent(contender.getKey(), label -> new ArrayList<>())
@@ -169,7 +170,7 @@ public final class Benchmark {
     }
 
     private static double median(List<Turn> turns, ToDoubleFunction<Turn> figure) {
-        return median(turns.stream().skip(1).mapToDouble(figure).toArray());
+        return median(turns.stream().skip(WARM_UP_ROUNDS).mapToDouble(figure).toArray());
     }
 
     private static double median(double[] values) {
