@@ -48,6 +48,10 @@ impl Call<'_> {
     /// A string key's value. This calls `GET`, because direct access would re-encode a compact
     /// value into a larger one. `GET` may expire a key, so none may be open.
     pub fn get_string(&mut self, key: &Arg) -> Result<Option<Vec<u8>>, Failure> {
+        // The call costs about as much as a whole command, and a guard is there for missing keys.
+        if self.inspect_key(key).0.is_empty() {
+            return Ok(None);
+        }
         let (context, get) = (self.context.raw(), c"GET".as_ptr());
         // SAFETY: the context is a command's, and "s" takes one string.
         let reply = unsafe {
