@@ -12,7 +12,7 @@ use crate::filter::parts::blocks::{BitLayer, find};
 use crate::filter::parts::budget::{Budget, Unlimited};
 use crate::filter::parts::hash::Hash;
 use crate::filter::parts::hash_array::{HashArray, Width, usual_limit};
-use crate::filter::parts::kernel::bits_set;
+use crate::filter::parts::kernel::{Job, Kernel, bits_set, dispatch};
 use crate::filter::parts::layers::{Layers, Shape};
 use crate::filter::parts::overflow::{OverflowTable, Tuning, Union};
 use crate::filter::spec::Spec;
@@ -261,22 +261,23 @@ fn kept_apart(
     limit: f64,
     budget: &dyn Budget,
 ) -> Result<Bloom> {
-    let (mut union, mut total) = (Bloom::of(Vec::new()), 0.0);
-    let error = |layer: &BitLayer| layer.reading().error;
+    let (mut union, mut errors, mut total) = (Bloom::of(Vec::new()), Vec::<f64>::new(), 0.0);
     for source in chains.iter().copied().flatten() {
-        let layers = union.layers.iter().enumerate();
+        let (own, layers) = (source.reading().error, union.layers.iter().enumerate());
         let alike = layers.filter(|(_, layer)| layer.shape.blocks == source.shape.blocks);
         let trials = alike.take(MOST_TRIALS).filter_map(|(index, layer)| {
-            let (joined, before) = (error_if_joined(layer, source), error(layer));
-            let bearable = (before + error(source)).max(SHARE_OF_A_LIGHT_LAYER * spec.error);
+            let (joined, before) = (dispatch(ErrorIfJoined(layer, source)), errors[index]);
+            let bearable = f64::max(before + own, SHARE_OF_A_LIGHT_LAYER * spec.error);
             (joined <= bearable).then_some((joined - before, index))
         });
         let cheapest = trials.min_by(|a, b| a.0.total_cmp(&b.0));
-        let (cost, index) = cheapest.unwrap_or((error(source), union.layers.len()));
+        let (cost, index) = cheapest.unwrap_or((own, union.layers.len()));
         if cheapest.is_none() {
             union.push(empty_like(source), &mut union.account(budget))?;
+            errors.push(0.0);
         }
         take_in(&mut union.layers[index], &[source]);
+        errors[index] = union.layers[index].reading().error;
         total += cost;
         if total > 2.0 * limit {
             break;
@@ -285,11 +286,28 @@ fn kept_apart(
     Ok(union)
 }
 
-fn error_if_joined(one: &BitLayer, other: &BitLayer) -> f64 {
-    let block_fill = |block| {
-        let (one, other) = (one.pages.block::<64>(block), other.pages.block::<64>(block));
-        bits_set(&std::array::from_fn::<_, 64, _>(|byte| one[byte] | other[byte])) as u32
-    };
-    let fill = (0..one.shape.blocks.count).map(|block| u64::from(block_fill(block))).sum();
-    one.shape.blocks.reading(fill, block_fill).error
+/// It is a job for the sake of the kernel's instructions, which count bits several times as quickly.
+struct ErrorIfJoined<'a>(&'a BitLayer, &'a BitLayer);
+
+#[inline(always)]
+fn bits_in_either(one: &[u8], other: &[u8]) -> u64 {
+    let mut bits = 0;
+    for (&a, &b) in one.as_chunks().0.iter().zip(other.as_chunks().0) {
+        bits += u64::from((u64::from_ne_bytes(a) | u64::from_ne_bytes(b)).count_ones());
+    }
+    bits
+}
+
+impl Job for ErrorIfJoined<'_> {
+    type Output = f64;
+
+    #[inline(always)]
+    fn run(self, _: impl Kernel) -> f64 {
+        let (one, other, mut fill) = (&self.0.pages, &self.1.pages, 0);
+        for (page, beside) in one.iter().zip(other.iter()) {
+            fill += bits_in_either(page, beside);
+        }
+        let block_fill = |at| bits_in_either(one.block::<64>(at), other.block::<64>(at)) as u32;
+        self.0.shape.blocks.reading(fill, block_fill).error
+    }
 }

@@ -150,8 +150,12 @@ fn merge(first: &[Prefix], second: &[Prefix]) -> Vec<Prefix> {
     }
     let rest = if left < first.len() { &first[left..] } else { &second[right..] };
     merged[left + right..].copy_from_slice(rest);
-    merged.dedup_by(|next, last| next.start() <= last.end());
-    merged
+    without_covered(merged)
+}
+
+fn without_covered(mut prefixes: Vec<Prefix>) -> Vec<Prefix> {
+    prefixes.dedup_by(|next, last| next.start() <= last.end());
+    prefixes
 }
 
 /// Merges what the tables have under a node with what lies `over` it. They are paired off as in a
@@ -160,7 +164,7 @@ fn merge_node(tables: &[&OverflowTable], number: u64, over: &[Prefix]) -> Vec<Pr
     if let [table] = tables {
         let mut own = Vec::with_capacity(2 * usize::from(table.tuning.mean_load));
         table.prefixes_under(number, |prefix| own.push(prefix));
-        return merge(over, &own);
+        return if over.is_empty() { without_covered(own) } else { merge(over, &own) };
     }
     let (first, second) = tables.split_at(tables.len() / 2);
     merge(&merge_node(first, number, over), &merge_node(second, number, &[]))
