@@ -20,7 +20,7 @@ const MOST_LAYERS: usize = 64;
 /// The sizes of the samples, which each take a few milliseconds. Where a tenth of the items are
 /// shared, those of blocks and of prefixes give a standard deviation of about 0.3% and 0.8%.
 const BLOCK_PAIRS: u64 = 1 << 17;
-const BLOCKS_AND_NODES: u64 = 1 << 16;
+const BLOCKS_AND_NODES: u64 = 40_000;
 const PREFIXES: usize = 160_000;
 
 /// How many items two filters have between them, and in common. Both are estimates.
