@@ -104,9 +104,9 @@ impl Refills {
         if token.series != self.series || token.given > age {
             return Err("the trust has broken since, or the token is another filter's");
         }
-        let is_late = age >= token.expiry();
-        self.heard = (!is_late).then(Instant::now);
-        if is_late { Err("the scan has taken over three times EVERY") } else { Ok(()) }
+        // Even if it is too late, so that a pause comes before the next scan.
+        self.heard = Some(Instant::now());
+        if age < token.expiry() { Ok(()) } else { Err("the scan has taken over three times EVERY") }
     }
 
     /// Notes that the token's scan has ended.

@@ -95,7 +95,7 @@ impl Server {
         Self(Arc::new(Routes::new(addresses.into_iter().map(address).collect(), service).into()))
     }
 
-    /// Its result has the reply to each command, which may be a ServerError.
+    /// For the guard. Its result has the reply to each command, which may be a ServerError.
     fn send(
         &self,
         key: &Bound<PyAny>,
@@ -115,6 +115,8 @@ impl Server {
         }
         let timeout = Duration::try_from_secs_f64(timeout).unwrap_or(Duration::MAX);
         Ok(self.call(timeout, |mut remote| async move {
+            // A replaced primary would call absent the rows that its successor has taken.
+            remote.sentinel_interval = Duration::ZERO;
             let replies = Value::Array(remote.run_all(&requests).await?);
             Ok(Python::attach(|py| object(py, &replies))?)
         }))

@@ -7,7 +7,7 @@ import sys
 import time
 
 import redis
-from ironbloom import Guard
+from ironbloom import Guard, _guarding
 from sqlalchemy import create_engine, text
 
 topology, addresses, url, table, every, grace, checks = sys.argv[1:]
@@ -15,6 +15,8 @@ nodes = [(it.split(":")[0], int(it.split(":")[1])) for it in addresses.split(","
 driver = {"postgresql": "psycopg", "mysql": "pymysql"}[url.partition(":")[0]]
 database = create_engine(url.replace(":", f"+{driver}:", 1))
 scanned, asked = [], []
+# A busy machine must not pass for a frozen server.
+_guarding.LOOKUP_TIMEOUT = 1
 
 
 def connect():

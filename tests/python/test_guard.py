@@ -2,6 +2,7 @@
 
 import asyncio
 import datetime
+import os
 import signal
 import sqlite3
 import threading
@@ -12,11 +13,18 @@ from decimal import Decimal
 import pytest
 import redis
 import valkey
-from ironbloom import AsyncGuard, Guard
+from ironbloom import AsyncGuard, Guard, _guarding
 from servers import HOST, wait_until
 from sqlalchemy import text
 
 FILTER = "{users}:filter"
+
+
+@pytest.fixture(autouse=True)
+def patience(request, monkeypatch):
+    """A busy machine must not pass for a frozen server."""
+    if "frozen" not in request.node.name:
+        monkeypatch.setattr(_guarding, "LOOKUP_TIMEOUT", _guarding.WRITE_TIMEOUT)
 
 
 def guard_of(client, rows, **options):
@@ -125,12 +133,12 @@ def test_a_frozen_server_delays_one_lookup_whatever_the_clients_settings(
     client = redis.Redis(HOST, server.port, socket_timeout=None)
     with guard_of(client, []) as guard:
         await_absent(guard)
+        before = server.client.info("bf")["bf_guard_absent"]
         server.process.send_signal(signal.SIGSTOP)
         assert {guard.ask("stranger") for _ in range(20)} == {("unguarded", None)}
         server.process.send_signal(signal.SIGCONT)
+        assert server.client.info("bf")["bf_guard_absent"] <= before + 1
         await_absent(guard)
-    # One before the freeze, one during it and one after.
-    assert server.client.info("everything")["bf_guard_absent"] <= 3
     assert "cannot ask" in caplog.text
 
 
@@ -182,6 +190,44 @@ def test_refill_stops_guarding_until_a_new_scan_has_ended(server):
         may_end.set()
         await_absent(guard)
         assert guard.ask("imported")[0] == "maybe"
+
+
+def test_no_reader_believes_a_primary_that_sentinel_has_replaced(watched):
+    primary, replica, sentinel = watched
+    client = redis.Sentinel([(HOST, sentinel.port)]).master_for("main")
+    with guard_of(client, [], grace=1) as guard:
+        await_absent(guard)
+        wait_until(
+            "it fails over", lambda: sentinel.attempt("SENTINEL", "FAILOVER", "main")
+        )
+
+        def has_moved():
+            guard.ask("bob")
+            return (
+                int(sentinel.run("SENTINEL", "GET-MASTER-ADDR-BY-NAME", "main")[1])
+                == replica.port
+            )
+
+        wait_until("it names the replica", has_moved)
+        assert primary.run("BF.GUARD", FILTER, "bob")[0] == b"absent"
+        assert guard.ask("bob")[0] == "unguarded"
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_refills_by_itself(server):
+    parent_has_closed, announce = os.pipe()
+    with guard_of(server.client, ["ann"]) as guard:
+        await_absent(guard)
+        if (child := os.fork()) == 0:
+            try:
+                os.read(parent_has_closed, 1)
+                guard.refill()
+                await_absent(guard)
+                os._exit(guard.ask("ann")[0] != "maybe")
+            finally:
+                os._exit(2)
+    os.write(announce, b"!")
+    assert os.waitpid(child, 0)[1] == 0
 
 
 def test_it_adds_to_a_filter_of_release_0_3_but_never_believes_it(server, caplog):

@@ -1,16 +1,13 @@
 """Guards in several processes and languages, on real databases: no committed row is hidden."""
 
-import os
-import subprocess
 import sys
 import time
 import uuid
 
 import pytest
-import redis
 from databases import with_driver
 from guard_workers import FILTER, TABLE, Traffic, Worker
-from servers import HOST, PROJECT, wait_until
+from servers import HOST, PROJECT, output, wait_until
 
 LANGUAGES = ["python", "java"]
 
@@ -86,13 +83,6 @@ def starve(server, policy, counter):
     wait_until(counter, lambda: server.client.info("everything")[counter] > before)
 
 
-def succeeds(server, *command):
-    try:
-        return server.run(*command)
-    except redis.ResponseError:
-        return False
-
-
 def test_through_crashes_evictions_and_full_memory(launch, traffic):
     server = launch("maxmemory-policy allkeys-lru")
     with traffic("standalone", server) as flow:
@@ -125,7 +115,7 @@ def test_through_a_sentinel_failover_to_a_replica_that_lags(watched, traffic):
         )
         lose_with_its_last_adds(primary, replica, flow)
         wait_until(
-            "it fails over", lambda: succeeds(sentinel, "SENTINEL", "FAILOVER", "main")
+            "it fails over", lambda: sentinel.attempt("SENTINEL", "FAILOVER", "main")
         )
         flow.assert_recovers()
 
@@ -138,7 +128,7 @@ def test_through_resharding_and_a_cluster_failover(launch, cluster, traffic):
     for node in cluster:
         replica.run("CLUSTER", "MEET", HOST, node.port, node.bus)
     wait_until(
-        "it follows", lambda: succeeds(replica, "CLUSTER", "REPLICATE", ids[target])
+        "it follows", lambda: replica.attempt("CLUSTER", "REPLICATE", ids[target])
     )
     with traffic("cluster", *cluster, replica) as flow:
         flow.assert_recovers()
@@ -151,9 +141,7 @@ def test_through_resharding_and_a_cluster_failover(launch, cluster, traffic):
         flow.assert_recovers()
         wait_until(
             "the replica knows",
-            lambda: (
-                succeeds(replica, "READONLY") and succeeds(replica, "EXISTS", FILTER)
-            ),
+            lambda: replica.attempt("READONLY") and replica.attempt("EXISTS", FILTER),
         )
         lose_with_its_last_adds(target, replica, flow)
         replica.run("CLUSTER", "FAILOVER", "TAKEOVER")
@@ -169,17 +157,25 @@ def test_a_worker_fills_adds_checks_and_survives_a_crash(server, hire, mysql, la
     assert worker("get", "JOSE") == "found"
 
     # Under a flood, only the false positives and the checks reach the database.
-    start = time.monotonic()
-    reached = [worker("get", f"stranger{number}") for number in range(1000)].count(
-        "none"
+    start, before = time.monotonic(), server.client.info("bf")["bf_lookups"]
+    outcomes = [worker("get", f"stranger{number}") for number in range(1000)]
+    # A stall of this machine leaves some lookups unguarded.
+    answered = server.client.info("bf")["bf_lookups"] - before
+    assert (
+        outcomes.count("skipped")
+        >= 0.99 * answered - (time.monotonic() - start + 2)
+        > 0
     )
-    assert reached <= 10 + time.monotonic() - start + 1
+    worker.await_guarding()
 
     # An import skips the guard, and the next check finds it.
     mysql.insert(TABLE, ["imported1", "imported2"])
     time.sleep(1)
     assert [worker("get", f"imported{number}") for number in [1, 2]] == ["found"] * 2
-    wait_until("it has scanned again", lambda: int(worker("scans")) >= 2)
+    wait_until(
+        "it has scanned again",
+        lambda: worker("get", "imported1") and int(worker("scans")) >= 2,
+    )
     worker.await_guarding()
 
     # A commit outlasts the crash that lost its first add, and the scan after that.
@@ -226,26 +222,25 @@ def test_a_writer_that_never_adds_does_not_keep_the_scans_running(
 ):
     mysql.create(TABLE, "varchar(40)")
     reader, idle = (hire(it, mysql, server, checks=1000) for it in [language, "python"])
-    idle("ask", "starts its thread")
-    # The scans begin at once, after 0 seconds and after 3. The fourth must wait 15.
+    idle.await_guarding()
+    reader.await_guarding()
+    # The second scan begins at once, and the third after 3 seconds. The fourth must wait 15.
     number, end = 0, time.monotonic() + 12
     while time.monotonic() < end:
         mysql.insert(TABLE, [number := number + 1])
         assert reader("get", number) == "found"
         time.sleep(0.05)
-    assert int(reader("scans")) + int(idle("scans")) <= 3
+    assert 2 <= int(reader("scans")) + int(idle("scans")) <= 3
     assert reader("refill") == "ok"
 
 
 @pytest.mark.once
-def test_the_guides_program_runs_on_each_database(server, postgresql, mysql):
-    for url in [None, with_driver(postgresql.url), with_driver(mysql.url)]:
-        printed = subprocess.check_output(
-            [sys.executable, PROJECT / "docs/recipes/database_guard.py"],
-            env=os.environ
-            | {"REDIS_URL": server.url}
-            | ({"DATABASE_URL": url} if url else {}),
-            text=True,
+def test_the_guides_program_runs_on_each_database(launch, mode, postgresql, mysql):
+    server, program = launch(module=mode), PROJECT / "docs/recipes/database_guard.py"
+    for database in [None, postgresql, mysql]:
+        url = {"DATABASE_URL": with_driver(database.url)} if database else {}
+        printed = output(
+            sys.executable, program, REDIS_URL=server.url, **url
         ).splitlines()
         assert printed[:2] == [
             "with the filter lost: User 7",

@@ -171,6 +171,7 @@ fn another_caller_takes_over_from_a_silent_one_and_either_can_finish() {
         assert_trusted(&mut client, "silent");
     }
     client.refuses(&format!("BF.TRUST late YES TOKEN {late}"), "over three times EVERY");
+    assert_eq!(ask(&mut client, "late GRACE 0"), None);
 }
 
 #[test]

@@ -187,7 +187,7 @@ class AsyncGuard(_Options[AsyncIterable[Item | None]]):
         try:
             yield
         finally:
-            await self._rules.add_again(items)
+            await asyncio.shield(self._rules.add_again(items))
 
     async def refill(self) -> None:
         """Like `Guard.refill`."""
@@ -196,8 +196,9 @@ class AsyncGuard(_Options[AsyncIterable[Item | None]]):
     async def close(self) -> None:
         """Cancels the guard's task, and waits for it."""
         self._closed.set()
-        if self._worker and self._worker.cancel():
-            await asyncio.wait([self._worker])
+        worker, loop = self._worker, asyncio.get_running_loop()
+        if worker and worker.get_loop() is loop and worker.cancel():
+            await asyncio.wait([worker])
 
     async def __aenter__(self) -> "AsyncGuard":
         return self
@@ -207,7 +208,9 @@ class AsyncGuard(_Options[AsyncIterable[Item | None]]):
 
     def _started(self) -> Guarding:
         """Starts the task at the first use, and again in a new event loop."""
-        if (self._worker is None or self._worker.done()) and not self._closed.is_set():
+        worker, loop = self._worker, asyncio.get_running_loop()
+        is_running = worker and not worker.done() and worker.get_loop() is loop
+        if not (is_running or self._closed.is_set()):
             self._worker = asyncio.create_task(self._work(), name=self.filter_key)
         return self._rules
 

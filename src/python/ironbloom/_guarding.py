@@ -126,7 +126,9 @@ class Guarding:
         reply = await self._send(self._reserve, ("MISMATCH",))
         if reply != b"OK":
             self._is_filter_ours = False
-            raise ValueError(f"{reply}; delete the key once no other guard needs it")
+            raise ValueError(
+                f"{reply}; delete the key after the last process that needs it has stopped"
+            )
         if (token := await self._send(self._ask_for_token)) is None:
             return
         rows, spoke = 0, time.monotonic()
