@@ -251,7 +251,7 @@ def main() -> None:
         [
             os.environ.get("REDIS_SERVER", "redis-server"),
             "--loadmodule",
-            f"{built}/libironbloom.so",
+            f"{built}/deps/libironbloom.so",
         ],
         [f"{built}/ironbloom"],
     )

@@ -43,6 +43,12 @@ def server(launch):
     return launch()
 
 
+@pytest.fixture(params=["", "coexist yes"], ids=["drop-in", "coexist"])
+def mode(request):
+    """The module's load arguments."""
+    return request.param
+
+
 @pytest.fixture
 def cluster(launch):
     """Two primaries, with half of the slots each."""

@@ -35,13 +35,21 @@ def free_port() -> int:
         return listener.getsockname()[1]
 
 
-def tool(*arguments: object, lines: str = "") -> str:
-    command = [BUILD / "ironbloom", *map(str, arguments)]
+def output(*command: object, lines: str = "", **variables: str) -> str:
     done = subprocess.run(
-        command, input=lines, text=True, capture_output=True, check=False
+        [*map(str, command)],
+        input=lines,
+        env=os.environ | variables,
+        text=True,
+        capture_output=True,
+        check=False,
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def tool(*arguments: object, lines: str = "", **variables: str) -> str:
+    return output(BUILD / "ironbloom", *arguments, lines=lines, **variables)
 
 
 class Server:
@@ -90,6 +98,13 @@ class Server:
 
     def run(self, *command: object) -> Any:
         return self.client.execute_command(*command)
+
+    def attempt(self, *command: object) -> Any:
+        """False if the server refuses."""
+        try:
+            return self.run(*command)
+        except redis.ResponseError:
+            return False
 
 
 class Relay:

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
+use std::path::PathBuf;
 
 use redis::Value;
 
@@ -92,12 +93,19 @@ fn the_examples_give_the_replies_shown() {
     for folder in ["docs", "docs/recipes"] {
         pages.extend(fs::read_dir(project_path(folder)).unwrap().map(|page| page.unwrap().path()));
     }
-    let server = Server::start();
-    let mut client = server.client();
-    let mut checked = 0;
-    for path in
-        pages.iter().filter(|path| path.extension().is_some_and(|extension| extension == "md"))
-    {
+    pages.retain(|path| path.extension().is_some_and(|extension| extension == "md"));
+    assert!(run_examples(&pages, &Server::start()) > 20);
+    // On Redis 8, people try the guides beside RedisBloom.
+    pages.retain(|path| path.starts_with(project_path("docs/recipes")));
+    assert!(
+        run_examples(&pages, &Launch::bare().module(&module_path(), "coexist yes").start()) > 3
+    );
+}
+
+/// Returns how many there were.
+fn run_examples(pages: &[PathBuf], server: &Server) -> usize {
+    let (mut client, mut checked) = (server.client(), 0);
+    for path in pages {
         // Each block starts from an empty server.
         for block in fs::read_to_string(path).unwrap().split("```").skip(1).step_by(2) {
             client.run("FLUSHALL");
@@ -117,5 +125,5 @@ fn the_examples_give_the_replies_shown() {
             }
         }
     }
-    assert!(checked > 20, "{checked}");
+    checked
 }

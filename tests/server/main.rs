@@ -2,9 +2,7 @@
 
 mod access;
 mod arguments;
-#[cfg(feature = "client-tests")]
 mod check;
-mod clients;
 mod cluster;
 mod coexist;
 mod counting;
