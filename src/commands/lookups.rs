@@ -3,6 +3,7 @@
 use super::options::Report;
 use super::packed::{self, Packed, Verb};
 use super::{Failure, NO_FILTER, Response, time};
+use crate::forms::{Form, domains::is_address};
 use crate::host::{Arg, Call, Reply, metrics};
 use crate::raw::{Answers, Family, Filter};
 
@@ -44,21 +45,27 @@ pub fn exists_many(family: Family, call: &Call) -> Response {
         .map(Reply::Bools)
 }
 
-/// A filter whose form cannot read the item does not hold it, as long as another form can.
+/// A filter whose form cannot read the item does not hold it, as long as another form can. Any
+/// text fits `lines` and `keys`, so that shows nothing: a browser may still reach a listed host.
 pub fn check(call: &Call) -> Response {
-    let (names, item) = (&call.args[1..call.args.len() - 1], &call.args[call.args.len() - 1]);
-    let (mut holders, mut unread) = (Vec::new(), Vec::new());
+    let (names, item) =
+        (&call.args[1..call.args.len() - 1], call.args[call.args.len() - 1].bytes());
+    let (mut holders, mut unread, mut is_understood) = (Vec::new(), None, false);
     for (number, name) in (1..).zip(names) {
         let key = call.read_key(name);
         let missing = || format!("{NO_FILTER}: key number {number} does not exist");
         let filter = key.any_filter()?.ok_or_else(missing)?;
         filter.check_complete()?;
-        match look_up_one(Some(filter), item) {
-            Ok(holds) => holders.extend(holds.then(|| Reply::Bytes(name.bytes().into()))),
-            Err(cause) => unread.push(cause),
+        // Only `domains` finds the address in `192.0.2.7/x`.
+        let host = (filter.form() == Form::Ips).then(|| Form::Domains.spell(item).ok()).flatten();
+        let item = host.as_deref().filter(|host| is_address(host)).unwrap_or(item);
+        match look_up(call, Some(filter), None, [item].into_iter(), || 1) {
+            Ok(found) if found.positives() > 0 => holders.push(Reply::Bytes(name.bytes().into())),
+            Ok(_) => is_understood |= !matches!(filter.form(), Form::Lines | Form::Keys),
+            Err(cause) => unread = unread.or(Some(cause)),
         }
     }
-    if unread.len() == names.len() { Err(unread.swap_remove(0)) } else { Ok(Reply::Array(holders)) }
+    unread.filter(|_| holders.is_empty() && !is_understood).map_or(Ok(Reply::Array(holders)), Err)
 }
 
 pub fn exists_packed(verb: Verb, call: &Call) -> Response {

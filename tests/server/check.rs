@@ -45,3 +45,22 @@ fn it_fails_if_any_filter_could_not_answer() {
     client.load_chunks("BF", "partial", &chunks[..2]);
     client.refuses("BF.CHECK held partial a", "still loading");
 }
+
+#[test]
+fn another_filter_never_hides_a_host_that_a_browser_would_reach() {
+    let server = Server::start();
+    let mut client = server.client();
+    for (name, item) in
+        [("domains", "192.0.2.7"), ("ips", "192.0.2.8"), ("lines", "a..b"), ("keys", "ann")]
+    {
+        client.run(&format!("BF.RESERVE {name} 0.0001 100 FORM {name}"));
+        client.run(&format!("BF.ADD {name} {item}"));
+    }
+    for item in ["0xc0000207", "192.0.2.7/?a@b.example"] {
+        client.refuses(&format!("BF.CHECK lines domains keys {item}"), "cannot read item");
+    }
+    assert_eq!(holders(&mut client, "domains lines a..b"), ["lines"]);
+    assert_eq!(holders(&mut client, "lines domains ips b.example"), [""; 0]);
+    assert_eq!(holders(&mut client, "lines keys 0xc0000207"), [""; 0]);
+    assert_eq!(holders(&mut client, "domains ips 192.0.2.8/x"), ["ips"]);
+}
