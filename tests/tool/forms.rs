@@ -103,6 +103,7 @@ fn several_filters_are_each_asked_in_their_own_form() {
             ),
             0,
         ),
+        ("--also nets --which", "192.0.2.8/x\n", "nets\t192.0.2.8/x\n", 0),
         ("--also nets --also files --invert", &mixed, "::1\n", 0),
         (
             "--which --column url",

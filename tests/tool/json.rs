@@ -22,7 +22,7 @@ fn a_path_passes_through_every_array() {
         ("a.b", r#"{"a":[[{"b":["x",["y"]]}],{"b":"z"},3,{"c":"no"}],"b":"no"}"#, &["x", "y", "z"]),
         ("id.host", r#"{"id.host":"a","id":{"host":"b"},"id.ho":"no","i":{"d":1}}"#, &["a", "b"]),
         (
-            "é",
+            "é --exact",
             r#"{"\u00e9":"\ud834\udd1e \"q\"\n","é":" #b ","x":"\ud834"}"#,
             &["𝄞 \"q\"\n", " #b "],
         ),
@@ -60,7 +60,13 @@ fn json_that_could_be_misread_is_refused() {
         ("", "[1,2]\n[3,4]\n", "line 2: \"[3,4]\" is out of place in a JSON array"),
         ("", "// exported\n\n[\n\"a\"\n]\n", "line 1: \"// exported\" is out of place"),
         ("", "['a', 'b']\n", "is out of place in a JSON array"),
-        ("", "\"a\"\n\"b\"\n", "the items are all in quotes"),
+        ("", "\"a\"\n\"b\"\n", "most items are in quotes"),
+        ("", "id\n\"a\"\nnull\n\"b\"\n'c',\n", "most items are in quotes"),
+        ("", "[a, b, c]\n", "a list in brackets, but not JSON"),
+        ("", "[1 2 3]", "a list in brackets, but not JSON"),
+        ("", "[\n a,\n b\n]\n", "a list in brackets, but not JSON"),
+        ("", "[\"a\", \"b \"]", "check would trim the white space"),
+        ("--field id", "{\"id\":\"\\ta\"}", "to keep it, give --field with --exact"),
         ("--column 2", &format!("# exported\n{records}"), "this is JSON, not CSV"),
         ("--column 2", records, "this is JSON, not CSV: give --field"),
         ("--column 2 --exact --delimiter ,", records, "this is JSON, not CSV"),
@@ -85,7 +91,11 @@ fn json_that_could_be_misread_is_refused() {
     ] {
         assert_refused(&format!("--as lines {options}"), json, cause);
     }
-    assert_refused("--as lines --field id", b"{\"id\":\"\xfc\"}", "is not UTF-8");
+    assert_refused("--as lines --field id", b"{\"id\":\"\xfc\"}", "is not UTF-8; name the");
+    assert_refused("--as ips --field id", records, "Is it the right field and form?");
+    assert_refused("--as keys", "[7, 1e3]", "a key with an exponent");
+    assert_gives("--as keys", "[\"1e3\", \"a  \"]", &["1e3", "a"]);
+    assert_gives("--as lines", r#"["'a'", "'b'"]"#, &["'a'", "'b'"]);
     assert_refused("--as ips --field id", r#"{"id":"10.0.0.1 a\n10.0.0.2"}"#, "several lines");
     let tool = Tool::offline();
     tool.refuses("dedupe file:f --column 2", records, "this is JSON, not CSV");
@@ -150,11 +160,12 @@ fn exceptions_are_read_by_the_field_if_they_are_json() {
     let tool = Tool::offline();
     tool.write("json", "{\"id\":\"a\"}\n");
     tool.write("plain", "b\n");
+    tool.write("array", "[\n \"d\"]\n");
     tool.ok(
-        "load file:f --as lines --field id --except json --except plain",
-        r#"{"id":["a","b","c"]}"#,
+        "load file:f --as lines --field id --except json --except plain --except array",
+        r#"{"id":["a","b","c","d"]}"#,
     );
-    assert_eq!(tool.ok("check file:f", "a\nb\nc\n"), "c\n");
+    assert_eq!(tool.ok("check file:f", "a\nb\nc\nd\n"), "c\n");
 }
 
 #[test]

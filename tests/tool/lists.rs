@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use flate2::Compression;
-use flate2::write::GzEncoder;
+use flate2::write::{GzEncoder, ZlibEncoder};
 use ironbloom::Filter;
 
 use crate::harness::{fixture, items};
@@ -304,6 +304,13 @@ fn zstd_is_unpacked_and_other_packings_are_refused_even_if_lines_are_exact() {
     }
     assert_refused("--as lines", &first[..first.len() - 1], "the zstd data is cut short");
     assert_refused("--as lines", [&first[..], b"junk\n"].concat(), "cannot unpack the zstd data");
+
+    for level in 0..=9 {
+        let mut zlib = ZlibEncoder::new(Vec::new(), Compression::new(level));
+        zlib.write_all(b"a\nb\n").unwrap();
+        assert_refused("--as lines --exact", zlib.finish().unwrap(), "this is zlib data");
+    }
+    ["x^2", "x\u{680}"].iter().for_each(|line| _ = assert_gives("--as lines", line, &[line]));
 
     let tar = [&b"list.txt"[..], &[0; 249], b"ustar  \0\na\n"].concat();
     for (packed, format) in [

@@ -185,3 +185,16 @@ fn over_one_unreadable_rule_in_twenty_needs_force() {
     }
     tool.ok("load file:g --as domains bad --force", "");
 }
+
+#[test]
+fn an_adblock_rule_excuses_no_unknown_syntax() {
+    let tool = Tool::offline();
+    for start in ["", "! Title: a list\n"] {
+        let list = format!("{start}||a.example^\n/ads/*\n&ad=\nb.example#note\n");
+        tool.ok("load file:f --as domains", &list);
+        assert_eq!(tool.ok("check file:f", "b.example\n"), "b.example\n");
+        for line in ["exactly:c.example", "DOMAIN,c.example", "+.c.example", "block c.example"] {
+            tool.refuses("load file:f --as domains", format!("{list}{line}\n"), "over 5%");
+        }
+    }
+}

@@ -208,9 +208,16 @@ fn addresses_and_digests_keep_no_count_or_note() {
         "{summary}"
     );
 
+    let list = "10.0.0.0,10.1.0.9\n10.2.0.9;10.3.0.255\n1.2.3.4,200.6.7.8\n::1,2001:db8::1\n";
+    let summary = lists.assert("--as ips", list, "10.0.9.9 10.2.9.9", "100.0.0.1 1::1");
+    assert!(summary.contains("skipped 2 lines: not an IP address"), "{summary}");
+
     let list = "sha256\n00AABBCCDDEEFF11  a file\n\"11aabbccddeeff22\"\n0x22aabbccddeeff33,5\n";
     let present = "00aabbccddeeff11 11AABBCCDDEEFF22 22aabbccddeeff33:1";
     lists.assert("--as hex", list, present, "00aabbccddeeff1100");
+    let (one, other) = ("00aabbccddeeff11", "00aabbccddeeff22");
+    let list = format!("{one}  {one}\n{one}  {other}.exe\n{one} # was {other}\n");
+    assert!(!lists.assert("--as hex", &list, one, other).contains("skipped"));
 }
 
 #[test]
@@ -294,6 +301,9 @@ fn a_syntax_that_is_not_read_is_refused_and_changes_nothing() {
             "00112233445566778899aabbccddeeff\n00112233445566778899",
             "line 2: the input is cut short",
         ),
+        ("hex", "00112233445566aa,00112233445566BB\n", "two digests: give --column"),
+        ("hex", "00112233445566aa\tx\t\"00112233445566778899aabbccddeeff\"\n", "two digests"),
+        ("keys --except junk", "a\n", "--except is not for --as keys"),
         ("hex --exact", "", "--exact is for --as lines"),
         ("lines --capacity 9 --except junk", "a\n", "give --except or --capacity, not both"),
         ("ips --subdomains", "", "--subdomains is for --as domains"),

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use ironbloom::forms::Form;
 
 use crate::input::{Batch, Input, Unread};
@@ -106,12 +106,7 @@ impl Check {
     fn verdicts(&self, asked: &mut Asked, batch: &Batch) -> Result<Vec<bool>> {
         let reading = batch.reading(asked.form);
         let answers = asked.filter.look_up(&reading.items.iter().collect::<Vec<_>>())?;
-        ensure!(
-            self.input.form_for(asked.filter.form()).is_ok_and(|form| form == asked.form),
-            "{} was loaded again in another form; start again from {}",
-            asked.name,
-            batch.start
-        );
+        self.input.check_form(&asked.name, asked.filter.form(), asked.form, batch)?;
         Ok(reading.by_line(&answers).map(|own| own.contains(&true)).collect())
     }
 

@@ -47,12 +47,9 @@ pub struct Dedupe {
 fn seconds(text: &str) -> Result<u32, &'static str> {
     let duration =
         text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
-    let seconds = duration
-        .ok()
-        .and_then(|time| u32::try_from(time.as_secs()).ok().filter(|_| time.subsec_nanos() == 0));
-    seconds
-        .filter(|&seconds| seconds > 0)
-        .ok_or("give whole seconds up to 136 years, as in 90s, 12h or 7d")
+    let whole = duration.ok().filter(|time| !time.is_zero() && time.subsec_nanos() == 0);
+    let seconds = whole.and_then(|time| u32::try_from(time.as_secs()).ok());
+    seconds.ok_or("give whole seconds up to 136 years, as in 90s, 12h or 7d")
 }
 
 impl Dedupe {
@@ -78,20 +75,14 @@ impl Dedupe {
             );
         }
 
-        let filter = Held::open(&mut store)?;
-        let form = self.input.form_for(filter.form()).with_context(|| self.filter.to_string())?;
+        let (name, filter) = (self.filter.to_string(), Held::open(&mut store)?);
+        let form = self.input.form_for(filter.form()).with_context(|| name.clone())?;
         let mut run = Run { filter, form, output, new_lines: 0, is_cut_off: false };
         // A line is added before it is printed, so a signal must wait until both are done.
         interrupt::defer()?;
         let read = self.input.read_questions(&[form], false, |batch| {
             run.pass(batch)?;
-            ensure!(
-                self.input.form_for(run.filter.form()).is_ok_and(|now| now == form),
-                "{} was loaded again in another form; start again from {}",
-                self.filter,
-                batch.start
-            );
-            Ok(())
+            self.input.check_form(&name, run.filter.form(), form, batch)
         });
         run.save()?;
         read?.fail_if_any()
@@ -101,12 +92,8 @@ impl Dedupe {
         let form = self.input.form.unwrap_or_default();
         match store {
             Store::File(path) => {
-                let filter = match self.window {
-                    Some(seconds) => Filter::window(
-                        self.capacity,
-                        self.error,
-                        Duration::from_secs(seconds.into()),
-                    ),
+                let filter = match self.window.map(|seconds| Duration::from_secs(seconds.into())) {
+                    Some(window) => Filter::window(self.capacity, self.error, window),
                     None => Filter::bloom(self.capacity, self.error),
                 }?;
                 let filter = filter.with_form(form)?;

@@ -39,14 +39,14 @@ impl Input {
             let mut text = Text::open(path, self.encoding, shows_progress)
                 .with_context(|| format!("cannot read {name}"))?;
             let mut reader = Reader::new(self, forms, purpose, name);
-            while !text.has_ended() {
+            while !text.has_ended {
                 text.read_more(reader.is_json()).with_context(|| reader.tally.next_line())?;
                 let (mut batch, used) = reader.batch(&text)?;
                 // Files with the same header make one table.
                 batch.header.take_if(|header| **header == last_header);
                 batch.header.inspect(|&header| header.clone_into(&mut last_header));
                 take(tallies.len(), &batch)?;
-                text.consume(used);
+                text.held.drain(..used);
             }
             if purpose == Purpose::List {
                 reader.tally.check_sound()?;

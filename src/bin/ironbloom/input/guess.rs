@@ -4,7 +4,7 @@ use ironbloom::forms::Form;
 
 use super::items::Items;
 use super::skip::Skip;
-use super::syntax::{Line, Purpose, Syntax, split_before};
+use super::syntax::{Line, Purpose, Syntax, split_before, unquoted};
 
 /// The lines that are looked at, besides comments.
 const SAMPLE: u32 = 200;
@@ -13,7 +13,9 @@ pub struct Guess {
     /// The strictest form comes first, because an address is also a valid host.
     forms: [Candidate; 3],
     sampled: u32,
-    has_unquoted: bool,
+    quoted: u32,
+    /// Whether the first line opens a list in brackets, and whether the latest closes one.
+    brackets: (bool, bool),
     items: Items,
 }
 
@@ -23,16 +25,19 @@ struct Candidate {
     unfitting: u32,
 }
 
-impl Guess {
-    pub fn new() -> Self {
+impl Default for Guess {
+    fn default() -> Self {
         let candidate =
             |form| Candidate { syntax: Syntax::new(form, Purpose::List), fitting: 0, unfitting: 0 };
         let forms = [Form::Hex, Form::Ips, Form::Domains].map(candidate);
-        Self { forms, sampled: 0, has_unquoted: false, items: Items::default() }
+        Self { forms, sampled: 0, quoted: 0, brackets: (false, false), items: Items::default() }
     }
+}
 
+impl Guess {
     #[inline]
     pub fn note(&mut self, line: Line) {
+        self.brackets.1 = line.text.ends_with(b"]");
         if self.sampled < SAMPLE {
             self.try_forms(line);
         }
@@ -40,7 +45,13 @@ impl Guess {
 
     fn try_forms(&mut self, line: Line) {
         let text = line.text;
-        self.has_unquoted |= !matches!(text, [b'"', .., b'"'] | [b'"', .., b'"', b',']);
+        let item = text.strip_suffix(b",").unwrap_or(text);
+        self.quoted += u32::from(unquoted(item) != item);
+        if let (0, [b'[', rest @ ..]) = (self.sampled, text) {
+            let (inside, end) = split_before(rest, b"]");
+            let has_several = inside.iter().any(|byte| b" ,".contains(byte));
+            self.brackets.0 = end.is_empty() || end == b"]" && has_several;
+        }
         // Long numbers are more likely ids, and URLs and mail addresses are meant whole.
         let first = split_before(text, b" \t").0;
         let is_meant_whole = text.iter().all(u8::is_ascii_digit)
@@ -58,9 +69,14 @@ impl Guess {
         self.sampled += u32::from(!is_remark);
     }
 
-    /// As `jq` prints strings, and as some programs save a column.
-    pub fn are_all_quoted(&self) -> bool {
-        self.sampled > 0 && !self.has_unquoted
+    /// Why the lines are unlikely to be meant as they are, if so.
+    pub fn doubt(&self) -> Option<&'static str> {
+        if self.brackets == (true, true) {
+            return Some("this is a list in brackets, but not JSON; give one item a line");
+        }
+        // As `jq` prints strings, and as some programs save a column.
+        (2 * self.quoted > self.sampled)
+            .then_some("most items are in quotes; give --column to read them as CSV")
     }
 
     /// The form that reads nine lines in ten.

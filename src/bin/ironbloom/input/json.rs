@@ -17,6 +17,7 @@ use crate::terminal::excerpt;
 
 const SHOWN_BYTES: usize = 100;
 const MAX_DEPTH: usize = 1000;
+const EXPONENT: Skip = Skip::Refused("a key with an exponent would not match its digits");
 
 /// Whether a file that starts with this text is JSON, or `None` if more text is needed to tell.
 /// `[2001:db8::1]` and `[12:30] a log line` are not.
@@ -45,8 +46,9 @@ fn is_literal(word: &[u8]) -> bool {
 }
 
 /// What may come next.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Expected {
+    #[default]
     Value,
     Key,
     Colon,
@@ -60,6 +62,7 @@ struct Open {
     reached: Option<usize>,
 }
 
+#[derive(Default)]
 pub struct Json {
     /// Each name, and a dot after it. It is empty for an array of items.
     path: Vec<u8>,
@@ -85,16 +88,9 @@ impl Json {
         Self {
             path: field.map(|field| format!("{field}.").into()).unwrap_or_default(),
             keeps_records,
-            open: Vec::new(),
-            expected: Expected::Value,
             reached: Some(0),
-            row: Extent::default(),
-            values: Vec::new(),
-            ends_empty_record: false,
             is_record_empty: true,
-            is_within_line: false,
-            has_record: false,
-            has_field: false,
+            ..Self::default()
         }
     }
 
@@ -105,14 +101,19 @@ impl Json {
     }
 
     /// The values of the row that was just read, whose text is `row`.
-    pub fn values<'a>(&self, row: &'a [u8]) -> impl Iterator<Item = Result<Cow<'a, [u8]>, Skip>> {
-        self.values.iter().map(|span| match &row[span.clone()] {
+    pub fn values<'a>(
+        &self,
+        row: &'a [u8],
+        are_keys: bool,
+    ) -> impl Iterator<Item = Result<Cow<'a, [u8]>, Skip>> {
+        self.values.iter().map(move |span| match &row[span.clone()] {
             b"{" => {
                 Err(Skip::Refused("the field holds an object; add one of its names to --field"))
             }
             b"true" | b"false" => Err(Skip::Refused("the field holds a boolean")),
             token if str::from_utf8(token).is_err() => Err(Skip::OtherEncoding),
             token @ [b'"', ..] => unescaped(token).ok_or(Skip::Refused("half of a surrogate pair")),
+            number if are_keys && memchr::memchr2(b'e', b'E', number).is_some() => Err(EXPONENT),
             number => Ok(number.into()),
         })
     }

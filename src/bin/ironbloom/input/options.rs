@@ -9,6 +9,7 @@ use clap::builder::{
 use encoding_rs::Encoding;
 use ironbloom::forms::Form;
 
+use super::batch::Batch;
 use super::syntax::is_plain;
 use super::table::{self, Column};
 use super::text;
@@ -51,7 +52,7 @@ pub struct Input {
     /// The encoding of a file with no byte-order mark, such as windows-1252 [default: utf-8]
     #[arg(long, value_name = "NAME", value_parser = text::encoding)]
     pub(super) encoding: Option<&'static Encoding>,
-    /// If set, a file that lacks the column, or is not JSON, is read by whole lines.
+    /// If set, a file that lacks the column, or has no JSON objects, is read without them.
     #[arg(skip)]
     pub(super) may_be_plain: bool,
 }
@@ -80,5 +81,12 @@ impl Input {
             (_, asked) if recorded == asked => Ok(recorded),
             (_, asked) => bail!("it holds {recorded}, not {asked}"),
         }
+    }
+
+    /// Fails if the batch was read in another form than the filter has come to record.
+    pub fn check_form(&self, name: &str, recorded: Form, read: Form, batch: &Batch) -> Result<()> {
+        let (is_same, start) = (self.form_for(recorded).is_ok_and(|it| it == read), &batch.start);
+        ensure!(is_same, "{name} was loaded again in another form; start again from {start}");
+        Ok(())
     }
 }

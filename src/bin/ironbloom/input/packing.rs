@@ -69,7 +69,11 @@ pub fn refuse_others(text: &[u8]) -> Result<()> {
         [0x89, b'L', b'Z', b'O', 0, ..] => "lzop",
         [0xff, 6, 0, 0, b's', b'N', ..] => "Snappy",
         [0x1f, 0x9d, 0x90, ..] => "compress",
-        [0x78, 0x9c, ..] => "zlib",
+        [0x78, 0x01 | 0x9c, ..] => "zlib",
+        // Text can start as its other levels do.
+        [0x78, 0x5e | 0xda, ..] if str::from_utf8(text).is_err_and(|at| at.valid_up_to() < 32) => {
+            "zlib"
+        }
         [b'P', b'K', 3, 4, ..] => "zip",
         [b'7', b'z', 0xbc, 0xaf, ..] => "7z",
         [b'R', b'a', b'r', b'!', 0x1a, ..] => "RAR",

@@ -15,7 +15,7 @@ use super::rows::Rows;
 use super::skip::Skip;
 use super::syntax::{Line, Purpose, Syntax, is_local, is_plain, worst};
 use super::table::Table;
-use super::tally::Tally;
+use super::tally::{Source, Tally};
 use super::text::{Ends, Text};
 
 /// A column's name is shorter than any usual digest.
@@ -23,6 +23,9 @@ const MAX_HEADER_BYTES: usize = 31;
 /// A fixed size, so that a list means the same however a pipe delivers it.
 const PREVIEW_BYTES: usize = 64 << 10;
 const REMARK: Skip = Skip::Unreadable("the cell holds a remark");
+const PADDED: Skip = Skip::Refused(
+    "check would trim the white space around this string; to keep it, give --field with --exact",
+);
 
 pub struct Reader<'a> {
     input: &'a Input,
@@ -59,7 +62,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn is_json(&self) -> bool {
-        matches!(self.rows, Some(Rows::Json(_)))
+        self.tally.source == Source::Json
     }
 
     /// The whole lines that `text` holds, and how many bytes they take.
@@ -71,21 +74,21 @@ impl<'a> Reader<'a> {
             reading.ends.clear();
         }
         let start = self.tally.next_line();
-        let ends = Ends { at_lone_cr: !self.input.exact, at_end_of_text: text.has_ended() };
-        let used = self.read_lines(text.held(), ends).with_context(|| self.tally.next_line())?;
+        let ends = Ends { at_lone_cr: !self.input.exact, at_end_of_text: text.has_ended };
+        let used = self.read_lines(&text.held, ends).with_context(|| self.tally.next_line())?;
         if self.purpose == Purpose::List {
             self.tally.note_entries(&self.readings[0].items);
         }
         let is_json = self.is_json();
         let (text, lines, readings, doubts) =
-            (text.held(), &self.lines, &self.readings, &self.doubts);
+            (&text.held, &self.lines, &self.readings, &self.doubts);
         let header = self.header.take().map(|span| &text[span]);
         Ok((Batch { text, lines, is_json, readings, doubts, header, start }, used))
     }
 
     fn read_lines(&mut self, text: &[u8], ends: Ends) -> Result<usize> {
         let is_checked = !self.input.exact;
-        if self.rows.is_none() || self.tally.is_at_start() {
+        if self.rows.is_none() || self.tally.lines == 0 {
             packing::refuse_others(text)?;
         }
         if is_checked && self.tally.is_blank() {
@@ -96,7 +99,7 @@ impl<'a> Reader<'a> {
         }
         let Some(mut rows) = self.rows.take() else { return Ok(0) };
         self.is_doubtful = is_checked
-            && !matches!(rows, Rows::Json(_))
+            && !self.is_json()
             && !(text.is_ascii() && memchr::memchr(0, text).is_none());
         let mut start = 0;
         while let Some(extent) = rows.next(&text[start..], ends)? {
@@ -108,7 +111,7 @@ impl<'a> Reader<'a> {
                 Rows::Json(json) if json.is_punctuation() => {}
                 Rows::Json(json) => self.read_values(json, row, span),
             }
-            self.tally.advance(extent.lines);
+            self.tally.lines += extent.lines;
             start += extent.with_end;
         }
         self.rows = Some(rows);
@@ -118,14 +121,17 @@ impl<'a> Reader<'a> {
     /// Works out what the file is from its start. Gives `None` if more text is needed.
     fn begin(&mut self, text: &[u8], ends: Ends) -> Result<Option<Rows>> {
         let rows = Rows::find(self.input, self.forms, self.purpose, text, ends)?;
-        self.tally.has_column = matches!(rows, Some(Rows::Table(_)));
-        if let (Some(Rows::Lines), Purpose::List, [Form::Domains]) =
-            (&rows, self.purpose, self.forms)
-        {
-            match text.get(..PREVIEW_BYTES).or(ends.at_end_of_text.then_some(text)) {
-                Some(start) => self.syntaxes[0].preview(start),
-                None => return Ok(None),
+        match rows {
+            Some(Rows::Table(_)) => self.tally.source = Source::Table,
+            Some(Rows::Json(_)) => self.tally.source = Source::Json,
+            Some(Rows::Lines) if self.purpose == Purpose::List && self.forms == [Form::Domains] => {
+                // A later line may tell what an earlier one means.
+                match text.get(..PREVIEW_BYTES).or(ends.at_end_of_text.then_some(text)) {
+                    Some(start) => self.syntaxes[0].domains.adblock.preview(start),
+                    None => return Ok(None),
+                }
             }
+            _ => {}
         }
         Ok(rows)
     }
@@ -147,7 +153,7 @@ impl<'a> Reader<'a> {
             );
         }
         // Until a row has the column, the next could be a header that nobody has named.
-        let may_be_header = table.as_ref().is_some_and(|table| !table.has_begun())
+        let may_be_header = table.as_ref().is_some_and(|table| !table.has_begun)
             && !self.forms.iter().copied().all(is_plain);
         let taken = table.map_or(Ok(Ok(line)), |table| table.cell(line))?.and_then(|cell| {
             let text = if self.input.exact { cell } else { trimmed(cell) };
@@ -167,10 +173,14 @@ impl<'a> Reader<'a> {
     /// JSON says exactly where a string ends, so none is trimmed.
     fn read_values(&mut self, json: &Json, row: &[u8], span: Range<usize>) {
         let are_plain = self.forms.iter().copied().all(is_plain);
-        let taken = json.values(row).map(|value| {
+        let taken = json.values(row, self.forms.contains(&Form::Keys)).map(|value| {
             let text = &*value?;
             if !are_plain && trimmed(text).iter().any(|byte| b"\r\n".contains(byte)) {
                 return Err(Skip::Unreadable("the value has several lines"));
+            }
+            if self.purpose == Purpose::List && !self.input.exact && is_padded(self.forms[0], text)
+            {
+                return Err(PADDED);
             }
             match self.take(row, Line { text, is_indented: false, is_unended: false }) {
                 Err(Skip::Blank) => Err(Skip::NoValue),
@@ -262,6 +272,11 @@ impl<'a> Reader<'a> {
         }
         taken
     }
+}
+
+/// Whether trimming would make another item of the text.
+fn is_padded(form: Form, text: &[u8]) -> bool {
+    trimmed(text).len() < text.len() && form.spell(text) != form.spell(trimmed(text))
 }
 
 /// A cell with a dot or a colon is more likely a misspelt item.

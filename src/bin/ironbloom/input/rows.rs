@@ -37,7 +37,8 @@ impl Rows {
             None => return Ok(None),
         };
         let json = |field| Self::Json(Json::new(field, purpose == Purpose::Questions).into());
-        if input.field.is_some() && (is_json || !input.may_be_plain) {
+        let first = start.iter().find(|byte| !b"[ \t\r\n".contains(byte));
+        if input.field.is_some() && (is_json && first == Some(&b'{') || !input.may_be_plain) {
             return Ok(Some(json(input.field.as_deref())));
         }
         if let Some(column) = &input.column {

@@ -13,8 +13,6 @@ use crate::terminal::{self, counted, excerpt};
 
 /// Enough to show a wrong form or column at a glance.
 const FIRST_ITEMS: usize = 5;
-/// A list may have a stray line. More than this are a syntax that is not understood.
-const MOST_UNREADABLE_PERCENT: u64 = 5;
 
 /// The lines of one sort, and the first of them.
 struct Sighting {
@@ -24,12 +22,21 @@ struct Sighting {
     text: String,
 }
 
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Source {
+    #[default]
+    Lines,
+    Table,
+    Json,
+}
+
+#[derive(Default)]
 pub struct Tally {
     name: String,
     form: Form,
-    pub(super) has_column: bool,
+    pub(super) source: Source,
     pub(super) guess: Guess,
-    lines: u64,
+    pub(super) lines: u64,
     lines_taken: u64,
     items: u64,
     exceptions: u64,
@@ -41,19 +48,7 @@ pub struct Tally {
 
 impl Tally {
     pub(super) fn new(name: String, form: Form) -> Self {
-        Self {
-            name,
-            form,
-            has_column: false,
-            guess: Guess::new(),
-            lines: 0,
-            lines_taken: 0,
-            items: 0,
-            exceptions: 0,
-            first_items: Vec::new(),
-            skipped: Vec::new(),
-            fragment: None,
-        }
+        Self { name, form, ..Self::default() }
     }
 
     fn line(&self, number: u64) -> String {
@@ -62,10 +57,6 @@ impl Tally {
 
     pub(super) fn next_line(&self) -> String {
         self.line(self.lines + 1)
-    }
-
-    pub(super) fn is_at_start(&self) -> bool {
-        self.lines == 0
     }
 
     pub(super) fn is_blank(&self) -> bool {
@@ -83,18 +74,10 @@ impl Tally {
 
     #[inline]
     pub(super) fn note_line(&mut self, line: &[u8], skip: Option<Skip>, is_unended: bool) {
-        match skip {
-            None => self.lines_taken += 1,
-            Some(skip) => self.note_skip(line, skip, is_unended),
-        }
-    }
-
-    #[inline]
-    pub(super) fn advance(&mut self, lines: u64) {
-        self.lines += lines;
-    }
-
-    fn note_skip(&mut self, line: &[u8], skip: Skip, is_unended: bool) {
+        let Some(skip) = skip else {
+            self.lines_taken += 1;
+            return;
+        };
         match self.place_of(skip) {
             Some(place) => self.skipped[place].count += 1,
             None => {
@@ -137,12 +120,16 @@ impl Tally {
         if *skip != Skip::OtherEncoding {
             return format!("{line}: cannot read {text}: {}", skip.reason());
         }
-        let may_be_exact = is_plain(self.form);
+        let may_be_exact = self.takes_any_text();
         let exact =
             if may_be_exact { "give --exact to take its bytes as they are, or " } else { "" };
         format!(
             "{line}: {text} is not UTF-8; {exact}name the file's encoding, as in --encoding windows-1252"
         )
+    }
+
+    fn takes_any_text(&self) -> bool {
+        is_plain(self.form) && self.source != Source::Json
     }
 
     /// Refuses a file that must not become a filter.
@@ -151,15 +138,15 @@ impl Tally {
         for seen in self.skipped.iter().rev() {
             match seen.skip {
                 Skip::OtherEncoding | Skip::Refused(_) => bail!(self.complaint_of(seen)),
-                Skip::Unreadable(_) if seen.count > self.lines_taken => bail!(self.refusal(seen)),
+                Skip::Unreadable(_) if seen.count > self.lines_taken => {
+                    bail!(self.refusal(seen, "the input is mostly unreadable", &self.advice()))
+                }
                 _ => {}
             }
         }
-        ensure!(
-            !(is_plain(self.form) && self.guess.are_all_quoted()),
-            "{}: the items are all in quotes; give --column to read them as CSV, or --exact to keep the quotes",
-            self.name
-        );
+        if let Some(doubt) = self.guess.doubt().filter(|_| self.takes_any_text()) {
+            bail!("{}: {doubt}, or --exact to take each line as it is", self.name);
+        }
         if let Some(Sighting { number, text, skip, .. }) = &self.fragment {
             bail!("{}: the input is cut short, at {text}: {}", self.line(*number), skip.reason());
         }
@@ -173,42 +160,39 @@ impl Tally {
         Ok(())
     }
 
-    /// The lines that are left out on purpose count for neither side.
+    /// A list may have a stray line, but many are a syntax that is not understood. The lines that
+    /// are left out on purpose count for neither side.
     pub(super) fn check_mostly_read(&self) -> Result<()> {
         let Some(place) = self.place_of(Skip::Unreadable("")) else { return Ok(()) };
-        let Sighting { skip, count, number, text } = &self.skipped[place];
-        let lines = count + self.lines_taken;
+        let seen = &self.skipped[place];
         ensure!(
-            count * 100 <= lines * MOST_UNREADABLE_PERCENT,
-            "{}: {text} is {}; over {MOST_UNREADABLE_PERCENT}% of the input is unreadable \
-             ({count} of {}). Give --force to load the rest",
-            self.line(*number),
-            self.unlike_form(*skip),
-            counted(lines, "line"),
+            seen.count * 100 <= (seen.count + self.lines_taken) * 5,
+            self.refusal(
+                seen,
+                "over 5% of the input is unreadable",
+                "Give --force to load the rest"
+            )
         );
         Ok(())
     }
 
-    fn refusal(&self, Sighting { skip, count, number, text }: &Sighting) -> String {
-        let advice = match self.other_form() {
-            Some(form) => format!("It looks like --as {form}"),
-            None if self.has_column => "Is it the right column?".into(),
-            None => "For a CSV file, give --column".into(),
-        };
-        format!(
-            "{}: {text} is {}; the input is mostly unreadable ({count} of {}). {advice}",
-            self.line(*number),
-            self.unlike_form(*skip),
-            counted(count + self.lines_taken, "line"),
-        )
+    fn advice(&self) -> String {
+        match (self.other_form(), self.source) {
+            (Some(form), _) => format!("It looks like --as {form}"),
+            (_, Source::Lines) => "For a CSV file, give --column".into(),
+            (_, Source::Table) => "Is it the right column?".into(),
+            (_, Source::Json) => "Is it the right field and form?".into(),
+        }
     }
 
-    /// As in "not a domain name: it has an empty label".
-    fn unlike_form(&self, skip: Skip) -> String {
-        match skip.reason() {
+    fn refusal(&self, seen: &Sighting, verdict: &str, advice: &str) -> String {
+        let Sighting { skip, count, number, text } = seen;
+        let cause = match skip.reason() {
             cause if cause.starts_with("not a") => cause.into(),
             cause => format!("not {}: {cause}", noun(self.form)),
-        }
+        };
+        let (line, lines) = (self.line(*number), counted(count + self.lines_taken, "line"));
+        format!("{line}: {text} is {cause}; {verdict} ({count} of {lines}). {advice}")
     }
 
     fn other_form(&self) -> Option<Form> {

@@ -28,8 +28,8 @@ pub struct Text {
     input: Box<dyn Read>,
     packing: Packing,
     /// What has been read and not yet consumed.
-    held: Vec<u8>,
-    has_ended: bool,
+    pub held: Vec<u8>,
+    pub has_ended: bool,
 }
 
 impl Text {
@@ -61,18 +61,6 @@ impl Text {
             .strip_bom(true)
             .build(packing.unpack(Cursor::new(start).chain(input))?);
         Ok(Self { input: Box::new(decoded), packing, held: Vec::new(), has_ended: false })
-    }
-
-    pub fn has_ended(&self) -> bool {
-        self.has_ended
-    }
-
-    pub fn held(&self) -> &[u8] {
-        &self.held
-    }
-
-    pub fn consume(&mut self, bytes: usize) {
-        self.held.drain(..bytes);
     }
 
     pub fn read_more(&mut self, is_json: bool) -> Result<()> {

@@ -36,8 +36,9 @@ const OTHER_KINDS: [&str; 14] = [
 ];
 
 /// How sure it is that a file is for an ad blocker, where nearly any text is a pattern for URLs.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Signs {
+    #[default]
     None,
     /// It has such rules, but may have been joined with a plain list.
     Rules,
@@ -80,10 +81,15 @@ impl Signs {
         let is_name = || name(under_wildcard(word).unwrap_or(word)).is_ok();
         match self {
             Self::None => is_pattern && !word.contains(&b'/'),
-            Self::Rules => is_pattern || word.starts_with(b"-") || !is_name(),
-            Self::Header => true,
+            Self::Rules => is_pattern || word.starts_with(b"-") || has_marks(word) && !is_name(),
+            Self::Header => has_marks(word) || is_name(),
         }
     }
+}
+
+/// Whether a word is written as a pattern. Without these, it may be a syntax that is not known.
+pub fn has_marks(word: &[u8]) -> bool {
+    word.iter().any(|byte| b"/*^$|?&".contains(byte))
 }
 
 /// The directives that keep rules to some browsers or platforms.

@@ -17,9 +17,10 @@ use crate::input::skip::Skip;
 /// It is more often a heading or an error message than a host.
 const LONE_WORD: Skip = Skip::Unreadable("not a domain name: it is one word with no dot");
 
+#[derive(Default)]
 pub struct Domains {
     purpose: Purpose,
-    adblock: Signs,
+    pub adblock: Signs,
     conditions: Conditions,
     unbound: Unbound,
     zone: Zone,
@@ -27,17 +28,7 @@ pub struct Domains {
 
 impl Domains {
     pub fn new(purpose: Purpose) -> Self {
-        Self {
-            purpose,
-            adblock: Signs::None,
-            conditions: Conditions::default(),
-            unbound: Unbound::default(),
-            zone: Zone::default(),
-        }
-    }
-
-    pub fn preview(&mut self, text: &[u8]) {
-        self.adblock.preview(text);
+        Self { purpose, ..Self::default() }
     }
 
     #[inline]
@@ -99,7 +90,7 @@ impl Domains {
             Err(Skip::Inexpressible)
         } else if is_alone || is_url() {
             self.take_word(unquoted(first), items)
-        } else if self.adblock == Signs::Header {
+        } else if self.adblock == Signs::Header && adblock::has_marks(first) {
             Err(Skip::Inexpressible)
         } else {
             Err(Unreadable::HostCharacter.into())

@@ -2,7 +2,7 @@
 
 use ironbloom::forms::{Entry, Form};
 
-use super::line::{Line, Purpose, uncommented, unquoted};
+use super::line::{Line, Purpose, split_before, uncommented, unquoted};
 use crate::input::items::Items;
 use crate::input::skip::Skip;
 
@@ -30,6 +30,19 @@ impl Digests {
             return Err(Skip::Unreadable("a digest that is shorter than the one before"));
         }
         items.push(Entry::exact(&digest));
+        let note = &self.lower_case[digest.len()..];
+        if note.len() >= digest.len().min(USUAL_DIGITS[0]) && has_other(note, &digest) {
+            return Err(Skip::Unreadable(
+                "two digests: give --column, or put each on its own line",
+            ));
+        }
         Ok(())
     }
+}
+
+/// A second digest may be an item or a note, so it is neither taken nor dropped in silence.
+fn has_other(note: &[u8], digest: &[u8]) -> bool {
+    let words = split_before(note, b"#").0.split(|byte| b" \t:;,|".contains(byte));
+    let mut others = words.filter_map(|word| Form::Hex.spell(unquoted(word)).ok());
+    others.any(|it| it != digest && (it.len() == digest.len() || USUAL_DIGITS.contains(&it.len())))
 }

@@ -15,7 +15,12 @@ const SEPARATORS: &[u8] = b" \t,;|";
 pub fn take(line: &[u8], purpose: Purpose, items: &mut Items) -> Result<(), Skip> {
     let mut take = |text: &[u8]| match purpose {
         Purpose::List => Form::Ips.entries(text, |entry| items.push(entry)),
-        Purpose::Questions => Form::Ips.spell(text).map(|item| items.push(Entry::exact(&item))),
+        // Beside a list of hosts, which reads `192.0.2.7/x`, a refusal here would go unseen.
+        Purpose::Questions => {
+            let host = || Form::Domains.spell(text).ok().filter(|host| domains::is_address(host));
+            let item = Form::Ips.spell(text).or_else(|cause| host().ok_or(cause));
+            item.map(|item| items.push(Entry::exact(&item)))
+        }
     };
     let fields = split_before(line, b"#").0.split(|byte| SEPARATORS.contains(byte));
     let mut fields = fields.filter(|field| !field.is_empty()).map(unquoted);
@@ -30,14 +35,16 @@ pub fn take(line: &[u8], purpose: Purpose, items: &mut Items) -> Result<(), Skip
             (Ok(start), Ok(end)) if spans(start, end, third) => [first, b"-", second],
             (Ok(_), Ok(_)) if second.starts_with(b"255.") => [first, b"/", second],
             // Columns of a table. Only spaces between them are more likely a list.
-            (Ok(_), Ok(_)) if starts_with_cell(line) && !is_entry(third) => [first, b"-", second],
+            (Ok(start), Ok(end))
+                if starts_with_cell(line) && !is_entry(third) && are_ends(start, end) =>
+            {
+                [first, b"-", second]
+            }
             _ if first.ends_with(b"-") => [first, second, b""],
             _ if !is_entry(first) => [first, b"", b""],
             // A second address is not a note. Dropping it would lose that address, or the whole
             // range up to it.
-            _ => {
-                return Err(Skip::Unreadable("two addresses: write a range as FIRST-LAST"));
-            }
+            _ => return Err(Skip::Unreadable("two addresses: write a range as FIRST-LAST")),
         },
         _ if is_name(second) && ips::address(first).is_ok_and(is_sink) => {
             return Err(Skip::Unreadable("a line of a hosts file, which lists the name"));
@@ -55,6 +62,15 @@ fn starts_with_cell(line: &[u8]) -> bool {
 
 fn is_entry(text: &[u8]) -> bool {
     Form::Ips.entries(text, |_| {}).is_ok()
+}
+
+/// Whether they are neighbours, or one is the edge of a network. Any others are likely two hosts.
+fn are_ends(first: IpAddr, last: IpAddr) -> bool {
+    let [first, last] = [first, last].map(|address| match address {
+        IpAddr::V4(address) => address.to_bits().into(),
+        IpAddr::V6(address) => address.to_bits(),
+    });
+    first >> 8 == last >> 8 || first as u8 == 0 || last as u8 == u8::MAX
 }
 
 /// Whether the three columns are a network's first address, its last, and its prefix length.

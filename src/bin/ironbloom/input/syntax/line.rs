@@ -2,9 +2,10 @@
 
 use crate::input::skip::Skip;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Purpose {
     /// Every item that can be read counts.
+    #[default]
     List,
     /// A line is answered whole or not at all.
     Questions,

@@ -14,7 +14,7 @@ use ironbloom::forms::{Entry, Form};
 use ironbloom::raw::trimmed;
 
 pub use domains::is_local;
-pub use line::{Line, Purpose, split_before, worst};
+pub use line::{Line, Purpose, split_before, unquoted, worst};
 
 use super::items::Items;
 use super::skip::Skip;
@@ -32,18 +32,13 @@ pub fn is_plain(form: Form) -> bool {
 pub struct Syntax {
     pub form: Form,
     purpose: Purpose,
-    domains: Domains,
+    pub domains: Domains,
     digests: Digests,
 }
 
 impl Syntax {
     pub fn new(form: Form, purpose: Purpose) -> Self {
         Self { form, purpose, domains: Domains::new(purpose), digests: Digests::default() }
-    }
-
-    /// Shows it the start of a list of hosts, for a later line may tell what an earlier one means.
-    pub fn preview(&mut self, text: &[u8]) {
-        self.domains.preview(text);
     }
 
     /// Even after an error, it may have taken some of the line's items.

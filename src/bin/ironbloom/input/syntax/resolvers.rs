@@ -169,11 +169,8 @@ impl Unbound {
 /// A tag or an override keeps a zone to some clients, so it is no exception for the others.
 fn take_tag(value: &[u8], items: &mut Items) -> Result<(), Skip> {
     let zone = words(value).map(unquoted).next().filter(|zone| zone != b".");
-    let_through(
-        zone.ok_or(Skip::Setting)?,
-        Standing { cancels: true, ..Standing::default() },
-        items,
-    )
+    let standing = Standing { cancels: true, ..Standing::default() };
+    let_through(zone.ok_or(Skip::Setting)?, standing, items)
 }
 
 fn let_through(zone: &[u8], standing: Standing, items: &mut Items) -> Result<(), Skip> {

@@ -41,6 +41,7 @@ pub fn delimiter(text: &str) -> Result<u8, &'static str> {
     }
 }
 
+#[derive(Default)]
 pub struct Layout {
     pub delimiter: u8,
     /// The column, from 0.
@@ -59,11 +60,7 @@ impl Layout {
         ends: Ends,
     ) -> Result<Option<Self>> {
         if trimmed(text).is_empty() {
-            return Ok(ends.at_end_of_text.then_some(Self {
-                delimiter: b',',
-                index: 0,
-                headings: 0,
-            }));
+            return Ok(ends.at_end_of_text.then_some(Self { delimiter: b',', ..Self::default() }));
         }
         // The first line of a file that Excel is to open may name the delimiter.
         let declared = match text {
@@ -83,17 +80,15 @@ impl Layout {
                     None if is_last_try => Some(likeliest_delimiter(&samples, index)?),
                     fitting => fitting,
                 };
-                delimiter.map(|delimiter| Self {
-                    delimiter,
-                    index,
-                    headings: declared.iter().count(),
-                })
+                let headings = declared.iter().count();
+                delimiter.map(|delimiter| Self { delimiter, index, headings })
             }
         })
     }
 }
 
 /// The first rows of a file, as one delimiter cuts them.
+#[derive(Default)]
 struct Sample {
     delimiter: u8,
     rows: Vec<Vec<String>>,
@@ -105,14 +100,8 @@ struct Sample {
 
 impl Sample {
     fn of(mut text: &[u8], mut row: Row, ends: Ends) -> Self {
-        let delimiter = row.delimiter;
-        let mut sample = Self {
-            delimiter,
-            rows: Vec::new(),
-            comments: Vec::new(),
-            is_full: false,
-            has_ended: ends.at_end_of_text,
-        };
+        let (delimiter, has_ended) = (row.delimiter, ends.at_end_of_text);
+        let mut sample = Self { delimiter, has_ended, ..Self::default() };
         let mut data_rows = 0;
         while let (false, Ok(Some(extent))) = (sample.is_full, row.read(text, ends)) {
             let is_comment = row.is_comment(&text[..extent.without_end]);

@@ -18,7 +18,8 @@ pub struct Table {
     index: usize,
     /// The rows still to come, up to and including the header.
     headings: usize,
-    has_begun: bool,
+    /// Whether the header, or any row with the column, has been read.
+    pub has_begun: bool,
 }
 
 impl Table {
@@ -28,11 +29,6 @@ impl Table {
 
     pub fn next_row(&mut self, text: &[u8], ends: Ends) -> Result<Option<Extent>> {
         self.row.read(text, ends)
-    }
-
-    /// Whether the header, or any row with the column, has been read.
-    pub fn has_begun(&self) -> bool {
-        self.has_begun
     }
 
     /// Whether any cell of the row that was just read has text.
