@@ -45,7 +45,6 @@ def test_integers_are_their_decimal_text(code):
 STRINGS = {
     "generator": lambda: iter(WORDS),
     "numpy str": lambda: np.array(WORDS),
-    "numpy bytes": lambda: np.array(BYTES),
     "numpy objects": lambda: np.array(WORDS, object),
     "numpy StringDType": lambda: np.array(WORDS, np.dtypes.StringDType()),
     "string": lambda: pa.array(WORDS),
@@ -77,8 +76,18 @@ def test_strings_are_their_utf8(name):
     assert list(np.asarray(answers)) == [place % 2 == 0 for place in range(len(WORDS))]
 
 
+def test_numpy_bytes_are_taken_only_if_they_are_text():
+    texts = [word for word in BYTES if b"\0" not in word]
+    assert_holds(np.array(texts), texts)
+    for binary in [b"a\0b\0", b"\0\0\0A"]:
+        with pytest.raises(TypeError, match="drops the zeros"):
+            exact().update(np.array([b"A\0\0\0", binary]))
+
+
 def test_fixed_size_binary_keeps_its_zeros():
     assert_holds(pa.array([b"a\0", b"\0\0"], pa.binary(2)), [b"a\0", b"\0\0"])
+    numbers = [number.to_bytes(8, "little") for number in [8, 2**46, 2**63]]
+    assert_holds(pa.array(numbers, pa.binary(8)), numbers)
 
 
 def test_answers_select_rows_in_their_own_library():

@@ -175,6 +175,11 @@ def test_a_single_value_needs_keys_too(value):
         (pl.Series([1], dtype=pl.Int128), "cast it"),
         (np.zeros(1, "i4,i4"), "not numpy.void"),
         (pl.Series([object()], dtype=pl.Object), "not object"),
+        (pl.Series([*UUIDS, None], dtype=pl.Object).to_arrow(), "memory addresses"),
+        (pl.DataFrame({"id": UUIDS}).to_arrow(), "memory addresses"),
+        (pl.LazyFrame({"id": UUIDS}).collect_batches(), "memory addresses"),
+        (in_duckdb("uhugeint")([2**128 - 1]), "not UHUGEINT; cast it"),
+        (in_duckdb("bit")(["0101"]), "not BIT; cast it"),
     ],
 )
 def test_what_has_no_agreed_bytes_is_refused_by_keys_too(items, words):
@@ -205,11 +210,12 @@ def test_polars_objects_keep_their_nulls_and_select_rows():
     assert frame.filter(known.contains_many(frame["id"]))["id"].to_list() == UUIDS[:1]
 
 
-def test_the_guides_filter_keeps_every_row_that_pandas_joins():
+@pytest.mark.parametrize(("keys", "dtype"), [(UUIDS, object), (range(48), "Int64")])
+def test_the_guides_filter_keeps_every_row_that_pandas_joins(keys, dtype):
     guide = Path(__file__).parents[2] / "docs/recipes/prefilter.md"
     code = guide.read_text().split("```python")[1].split("```")[0]
-    customers = pd.DataFrame({"id": [*UUIDS[:3], None]})
-    orders = pd.DataFrame({"customer": [None, *UUIDS]})
+    customers = pd.DataFrame({"id": [*keys[:3], None]}, dtype=dtype)
+    orders = pd.DataFrame({"customer": [None, *keys]}, dtype=dtype)
     names = {"ironbloom": ironbloom, "customers": customers, "orders": orders}
     exec(code, names)  # noqa: S102
     joined, quick = (

@@ -3,9 +3,7 @@
 use arrow_array::cast::AsArray;
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi};
 use arrow_array::ffi_stream::ArrayStreamReader;
-use arrow_array::temporal_conversions::{
-    MICROSECONDS_IN_DAY, MILLISECONDS_IN_DAY, NANOSECONDS_IN_DAY, SECONDS_IN_DAY,
-};
+use arrow_array::temporal_conversions::*;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrayAccessor, ArrayReader, ArrayRef, ArrowPrimitiveType, make_array};
 use arrow_buffer::NullBuffer;
@@ -73,6 +71,16 @@ fn check_type(field: &Field) -> PyResult<Option<&'static str>> {
     })
 }
 
+const ADDRESSES: &str = "these look like the memory addresses that Polars exports for an Object \
+    column: give the Series itself, or if they are data, cast them to binary";
+
+/// Only the values show it, for their type is a plain `fixed_size_binary[8]`.
+fn are_addresses<'a>(values: impl Iterator<Item = Option<&'a [u8]>>) -> bool {
+    let mut numbers =
+        values.flatten().map(|it| it.try_into().map_or(0, u64::from_ne_bytes)).peekable();
+    numbers.peek().is_some() && numbers.all(|it| it % 8 == 0 && (1 << 44..1 << 48).contains(&it))
+}
+
 /// One array of a column.
 pub struct Values {
     array: ArrayRef,
@@ -95,6 +103,9 @@ impl Values {
             };
             let column = Self::of(only.clone(), needs_keys)?;
             return Ok(Self { nulls: NullBuffer::union(nulls.as_ref(), column.nulls()), ..column });
+        }
+        if array.as_fixed_size_binary_opt().is_some_and(|array| are_addresses(array.iter())) {
+            return Err(PyTypeError::new_err(ADDRESSES));
         }
         let Some(dictionary) = array.as_any_dictionary_opt() else {
             return Ok(Self { array, places: None, nulls, rows, needs_keys });
@@ -123,19 +134,6 @@ impl Values {
             room.end_item();
         }
         room.items()
-    }
-
-    fn dates<'r, T>(
-        &self,
-        rows: &[usize],
-        room: &'r mut Room,
-        ticks_a_day: i64,
-    ) -> PyResult<Vec<&'r [u8]>>
-    where
-        T: ArrowPrimitiveType<Native: Into<i64>>,
-    {
-        let values = self.array.as_primitive::<T>().values();
-        room.dates(rows, ticks_a_day, |row| values[row].into())
     }
 }
 
@@ -187,20 +185,20 @@ impl Column for Values {
             DataType::Decimal64(..) => self.scaled::<Decimal64Type>(rows, room),
             DataType::Decimal128(..) => self.scaled::<Decimal128Type>(rows, room),
             DataType::Decimal256(..) => self.scaled::<Decimal256Type>(rows, room),
-            DataType::Date32 => self.dates::<Date32Type>(rows, room, 1)?,
-            DataType::Date64 => self.dates::<Date64Type>(rows, room, MILLISECONDS_IN_DAY)?,
-            DataType::Timestamp(unit, None) => match unit {
-                TimeUnit::Second => self.dates::<TimestampSecondType>(rows, room, SECONDS_IN_DAY),
-                TimeUnit::Millisecond => {
-                    self.dates::<TimestampMillisecondType>(rows, room, MILLISECONDS_IN_DAY)
-                }
-                TimeUnit::Microsecond => {
-                    self.dates::<TimestampMicrosecondType>(rows, room, MICROSECONDS_IN_DAY)
-                }
-                TimeUnit::Nanosecond => {
-                    self.dates::<TimestampNanosecondType>(rows, room, NANOSECONDS_IN_DAY)
-                }
-            }?,
+            DataType::Date32 => {
+                let days = array.as_primitive::<Date32Type>().values();
+                room.dates(rows, 1, |row| days[row].into())?
+            }
+            kind @ (DataType::Date64 | DataType::Timestamp(_, None)) => {
+                let ticks_a_day = match kind {
+                    DataType::Timestamp(TimeUnit::Second, _) => SECONDS_IN_DAY,
+                    DataType::Timestamp(TimeUnit::Microsecond, _) => MICROSECONDS_IN_DAY,
+                    DataType::Timestamp(TimeUnit::Nanosecond, _) => NANOSECONDS_IN_DAY,
+                    _ => MILLISECONDS_IN_DAY,
+                };
+                let data = array.to_data();
+                room.dates(rows, ticks_a_day, |row| data.buffer::<i64>(0)[row])?
+            }
             DataType::Timestamp(..) => return Err(typed::not_a_date()),
             DataType::Null => Vec::new(),
             other => return Err(unfit_array(other)),

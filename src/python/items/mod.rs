@@ -64,11 +64,8 @@ impl Room {
         at: impl Fn(usize) -> T,
     ) -> Vec<&[u8]> {
         self.digits.resize_with(rows.len(), itoa::Buffer::new);
-        self.digits
-            .iter_mut()
-            .zip(rows)
-            .map(|(room, &row)| room.format(at(row)).as_bytes())
-            .collect()
+        let rooms = self.digits.iter_mut().zip(rows);
+        rooms.map(|(room, &row)| room.format(at(row)).as_bytes()).collect()
     }
 
     fn clear(&mut self) {
@@ -118,6 +115,8 @@ pub fn in_batches(items: &Bound<'_, PyAny>, size: usize, mut take: impl Take) ->
         }
         // Strings.
         Some(("_duckdb" | "duckdb", "UUID")) => needs_keys = Some(typed::UUID),
+        // Negative decimals from 2^127 on, and bytes with a header.
+        Some(("_duckdb" | "duckdb", name @ ("UHUGEINT" | "BIT"))) => return Err(unfit_array(name)),
         _ => {}
     }
     match arrow::arrays(items, needs_keys) {

@@ -60,9 +60,7 @@ impl<'a> Vector<'a> {
                 _ => return Ok(None),
             },
             (Some("U"), Some(size)) => (Cell::Text, size * 4),
-            (Some("f"), _) if rows > 0 => {
-                return Err(unfit_array("floats"));
-            }
+            (Some("f"), _) if rows > 0 => return Err(unfit_array("floats")),
             _ => return Ok(None),
         };
         let is_swapped = code.starts_with(if cfg!(target_endian = "big") { '<' } else { '>' });
@@ -79,7 +77,7 @@ impl<'a> Vector<'a> {
         let needs_keys = match cell {
             Cell::Date(_) => Some(typed::DATE),
             // All is looked at first, so that a refusal changes nothing.
-            Cell::Bytes if (0..rows).any(|row| typed::is_binary(vector.bytes(row))) => {
+            Cell::Bytes if (0..rows).any(|row| typed::is_binary(unpadded(vector.bytes(row)))) => {
                 Some(typed::PADDED)
             }
             _ => None,

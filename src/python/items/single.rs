@@ -87,11 +87,9 @@ impl Spelling {
         }
         let name = object.get_type().fully_qualified_name()?;
         if let Ok(bytes) = object.cast::<PyBytes>() {
-            let is_padded = name == "numpy.bytes_" && typed::is_binary(bytes.as_bytes());
-            return Ok(Item {
-                needs_keys: is_padded.then_some(typed::PADDED),
-                ..Item::of(bytes.as_bytes())
-            });
+            let item = Item::of(bytes.as_bytes());
+            let is_padded = name == "numpy.bytes_" && typed::is_binary(item.bytes);
+            return Ok(Item { needs_keys: is_padded.then_some(typed::PADDED), ..item });
         }
         if name == "numpy.void" && object.getattr("dtype")?.getattr("names")?.is_none() {
             return self.copy_of(object).map(Item::of);

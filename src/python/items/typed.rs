@@ -28,7 +28,7 @@ const MAX_DIGITS: u64 = 131_072;
 
 /// Whether bytes are not text, which has no zero at its end for NumPy to drop.
 pub fn is_binary(bytes: &[u8]) -> bool {
-    let is_control = |byte: &u8| matches!(byte, 1..=8 | 0x0e..=0x1a | 0x1c..=0x1f);
+    let is_control = |byte: &u8| matches!(byte, 0..=8 | 0x0e..=0x1a | 0x1c..=0x1f);
     bytes.iter().fold(false, |any, byte| any | is_control(byte)) || str::from_utf8(bytes).is_err()
 }
 
@@ -46,10 +46,8 @@ pub fn text_of(object: &Bound<'_, PyAny>) -> PyResult<Option<(String, &'static s
         if exponent.unsigned_abs() > MAX_DIGITS {
             return Err(PyValueError::new_err(format!("the decimal has over {MAX_DIGITS} digits")));
         }
-        return Ok(Some((
-            object.call_method1(intern!(py, "__format__"), ("f",))?.extract()?,
-            DECIMAL,
-        )));
+        let digits = object.call_method1(intern!(py, "__format__"), ("f",))?;
+        return Ok(Some((digits.extract()?, DECIMAL)));
     }
     let text: String = if object.is_instance(DATE_TYPE.import(py, "datetime", "date")?)? {
         object.call_method0(intern!(py, "isoformat"))?.extract()?
