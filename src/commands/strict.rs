@@ -8,9 +8,12 @@ use super::options::{self, Dialect, Options, Purpose};
 use super::packed::MAX_ITEMS;
 use super::{Failure, NO_FILTER, Response, creating, deleting, specs, time};
 use crate::host::{Arg, Call, Reply, WriteCall, metrics};
-use crate::raw::{Error, Family, Filter, JavaLibrary, Kind, Removal, Repeat, Spec};
+use crate::raw::{
+    Answers, Error, Family, Filter, JavaLibrary, Kind, Outcome, Removal, Repeat, Spec,
+};
 
 const SHOWN_BYTES: usize = 100;
+const EXPANSION: u16 = 2;
 
 /// Refuses a filter that would misread the items.
 #[inline]
@@ -101,12 +104,17 @@ pub fn remove(call: &mut WriteCall) -> Response {
 }
 
 pub fn put(call: &mut WriteCall) -> Response {
-    let (options, items) = options::parse_strict(Purpose::Put, call.args)?;
+    let (mut options, items) = options::parse_strict(Purpose::Put, call.args)?;
     let (bytes, mut key) = (items.iter().map(Arg::bytes), call.write_key());
     let described = if options.cuckoo { Family::Cuckoo } else { Family::Bloom };
     let existing = key.any_filter()?.map(|filter| *filter.spec());
     if let Some(spec) = &existing {
         check(spec, &options)?;
+    }
+    if options.capacity.is_some() && !options.non_scaling {
+        // The capacity is only a first size, even where the settings say that filters do not grow.
+        let growing = existing.filter(Spec::scales);
+        options.expansion.get_or_insert(growing.map_or(EXPANSION, |spec| spec.expansion));
     }
     match (&existing, options.capacity) {
         (None, None) => return Err(NO_FILTER.into()),
@@ -122,7 +130,13 @@ pub fn put(call: &mut WriteCall) -> Response {
         || 0,
         |filter, adding| {
             if (family, repeat) == (Family::Cuckoo, Repeat::Usual) {
-                copies = first_copies(filter, items).ok();
+                match first_copies(filter, items) {
+                    Ok(digits) => copies = Some(digits),
+                    Err(error) => {
+                        let (answers, refusal) = (Answers::default(), Some(error));
+                        return Outcome { answers, changed: false, refusal };
+                    }
+                }
             }
             filter.add(bytes.clone(), adding)
         },

@@ -186,7 +186,10 @@ impl Sharded {
         items.iter().enumerate().map(insert).collect()
     }
 
-    /// Adds every item of `other`, as [`Filter::merge`] does. A failure changes no shard.
+    /// Adds every item of `other`, as [`Filter::merge`] does.
+    ///
+    /// If the filters cannot be merged, no shard changes. If memory runs out, some shards may
+    /// already have taken their items.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         let chunks = self.paired(other, |own, others| own.merging_chunk(&[others]))?;
         let Some(chunks) = chunks.into_iter().collect::<Option<Vec<_>>>() else {

@@ -206,11 +206,18 @@ impl Remote {
         items: &[&[u8]],
         answers: &mut Answers,
     ) -> Result<bool> {
-        let (parts, mut requests) = (parts(stored, items), Vec::new());
-        for (shard, places) in &parts {
+        let parts = parts(stored, items);
+        let request = |(shard, places): &(usize, Vec<usize>)| {
             let own: Vec<_> = places.iter().map(|&place| items[place]).collect();
-            requests.push(question.request(stored, &stored.keys[*shard], &own)?);
-        }
+            question.request(stored, &stored.keys[*shard], &own)
+        };
+        let requests = match parts.iter().map(request).collect::<Result<Vec<_>>>() {
+            Ok(requests) => requests,
+            // What it cannot be asked may have been replaced by something that can.
+            Err(error) => {
+                return if self.is_current(stored).await? { Err(error) } else { Ok(false) };
+            }
+        };
         let is_wrapped = stored.commands.level == Level::Foreign && !question.writes();
         let (mut is_suspect, mut silence) = (false, None::<Unanswered>);
         for ((shard, places), outcome) in parts.iter().zip(self.send(&requests).await) {
@@ -241,9 +248,19 @@ impl Remote {
             }
         }
         silence.map_or(Ok(()), Err)?;
-        if !is_suspect && self.confirm(stored, question.writes()).await? {
-            return Ok(true);
-        }
+        let stands = async {
+            Ok(!is_suspect && self.confirm(stored, question.writes()).await?
+                || self.is_current(stored).await?)
+        };
+        // Until then, nobody knows whether the writes went to the filter that is in use.
+        stands.await.map_err(|error: anyhow::Error| match error.downcast() {
+            Ok(silence) => Unanswered { is_in_doubt: question.writes(), ..silence }.into(),
+            Err(error) => error,
+        })
+    }
+
+    /// Finds the filter anew, and says whether it is as `stored` had it.
+    async fn is_current(&mut self, stored: &mut Stored) -> Result<bool> {
         let now = self.survey(&stored.name).await?.0;
         let old = std::mem::replace(stored, now);
         Ok((&old.keys, old.commands, old.form) == (&stored.keys, stored.commands, stored.form))
@@ -256,8 +273,7 @@ impl Remote {
             return Ok(true);
         }
         let (now, name) = (Instant::now(), &stored.name);
-        let first = self.send(&[Request::new(name, [command("HGET", (name, 0))])]).await.remove(0);
-        let first = first.map_err(|silence| Unanswered { is_in_doubt: has_written, ..silence })?;
+        let first = self.run(Request::new(name, [command("HGET", (name, 0))])).await?;
         let is_same = matches!(first, Value::BulkString(key) if key == stored.keys[0]);
         if is_same {
             stored.confirmed = now;

@@ -70,12 +70,7 @@ impl Scan<'_> {
             self.is_live = false;
             reply = self.reply(0).await?;
         }
-        let Some(header) = chunk(reply)? else {
-            return Ok(self
-                .empty_cuckoo_filter()
-                .await?
-                .map(|filter| Download { filter, late_items: 0 }));
-        };
+        let Some(header) = chunk(reply)? else { return self.empty_cuckoo_filter().await };
         let mut filter =
             Filter::from_header(self.commands.family, header.cursor, &header.data, &Unlimited)?;
         let is_stamped = self.is_live || filter.spec().kind.format() == Format::Native;
@@ -103,7 +98,7 @@ impl Scan<'_> {
     }
 
     /// RedisBloom sends not even a header for a cuckoo filter with no items.
-    async fn empty_cuckoo_filter(&mut self) -> Result<Option<Filter>> {
+    async fn empty_cuckoo_filter(&mut self) -> Result<Option<Download>> {
         let info: HashMap<String, u64> =
             self.server.ask(self.commands.of("INFO", self.key), self.key).await?;
         let field = |name| info.get(name).copied().context("the server sent no header");
@@ -117,7 +112,7 @@ impl Scan<'_> {
         let expansion = field("Expansion rate")?.try_into()?;
         // The format has no rate of its own; it follows from the buckets.
         let spec = Spec { expansion, ..Spec::new(kind, LOOSEST_ERROR, capacity) };
-        Ok(Some(Filter::new(spec, &Unlimited)?))
+        Ok(Some(Download { filter: Filter::new(spec, &Unlimited)?, late_items: 0 }))
     }
 
     /// Whether every bit of a chunk is still set. A header cannot tell a filter from another of its

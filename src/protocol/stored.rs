@@ -204,14 +204,14 @@ impl Remote {
     }
 
     /// The reply to a command that takes whole Bloom filters, none of which may be missing.
-    pub async fn combine<T: FromRedisValue>(&mut self, verb: &str, names: &[Key]) -> Result<T> {
+    pub async fn combine<T: FromRedisValue>(&mut self, verb: &str, names: &[&Key]) -> Result<T> {
         for name in names {
             let has_shards = self.open(name).await?.0.has_shards();
             ensure!(!has_shards, "a server cannot combine filters in shards; pull them first");
         }
-        let mut combine = self.module.native(Family::Bloom)?.of(verb, &names[0]);
+        let mut combine = self.module.native(Family::Bloom)?.of(verb, names[0]);
         combine.arg(&names[1..]);
         // It may take seconds, and must not be sent again meanwhile.
-        parsed(self.run(Request::new(&names[0], [combine]).once()).await?)
+        parsed(self.run(Request::new(names[0], [combine]).once()).await?)
     }
 }

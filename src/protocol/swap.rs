@@ -2,11 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use redis::{Cmd, Value};
 
 use super::names::temporary_beside;
-use super::upload::{Lost, Part, Upload};
+use super::upload::{Lost, Upload};
 use super::{Key, Request, command, parsed, shards, shown};
 
 /// A replica that is further behind would bring back the old filter in a failover, as it would any key.
@@ -71,13 +71,8 @@ impl Upload<'_> {
 
     /// Says whether they are all there.
     async fn keep_shards(&mut self, expiry: Option<Instant>) -> Result<bool> {
-        let request = |part: &Part| {
-            Request::new(
-                &part.sealed,
-                [command("EXISTS", &part.sealed), keep(&part.sealed, expiry)],
-            )
-        };
-        let requests: Vec<_> = self.parts.iter().map(request).collect();
+        let request = |key: &Key| Request::new(key, [command("EXISTS", key), keep(key, expiry)]);
+        let requests: Vec<_> = self.parts.iter().map(|part| request(&part.sealed)).collect();
         for reply in self.server.run_all(&requests).await? {
             if let Some([Value::Int(0), ..]) = reply.as_sequence() {
                 return Ok(false);
@@ -116,16 +111,12 @@ impl Upload<'_> {
                 });
             }
         };
-        let replies = match reply {
-            Value::Array(replies) => replies,
-            refusal => return parsed(refusal),
-        };
-        ensure!(
-            replies.get(renaming) != Some(&Value::Int(0)),
-            "{} has just been created",
-            shown(name)
-        );
-        ensure!(replies.get(renaming) == Some(&Value::Int(1)), Lost);
+        let Value::Array(replies) = reply else { return parsed(reply) };
+        match replies.get(renaming) {
+            Some(Value::Int(1)) => {}
+            Some(Value::Int(0)) => bail!("{} has just been created", shown(name)),
+            _ => bail!(Lost),
+        }
         let replaced = replies.get(renaming + 2).and_then(|fields| parsed(fields.clone()).ok());
         self.litter.extend(replaced.and_then(shards::read_list).into_iter().flatten());
         parsed(Value::Array(replies[..preparations].to_vec()))

@@ -170,17 +170,15 @@ impl Upload<'_> {
             on_progress(bytes)?;
             let mut load = commands.of("LOADCHUNK", &part.draft);
             load.arg((chunk.cursor, &chunk.data));
-            if cursor == 0 {
-                // The request may be repeated, and a header needs an empty key.
-                let steps = [command("UNLINK", &part.draft), load, self.lease(&part.draft)];
-                parsed::<()>(self.server.run(Request::new(&part.draft, steps)).await?)?;
-            } else {
-                let steps = [load, self.lease(&part.draft)];
-                let reply = self.server.run(Request::new(&part.draft, steps)).await?;
+            // The request may be repeated, and a header needs an empty key.
+            let mut steps = Vec::from_iter((cursor == 0).then(|| command("UNLINK", &part.draft)));
+            steps.extend([load, self.lease(&part.draft)]);
+            let reply = self.server.run(Request::new(&part.draft, steps)).await?;
+            if cursor != 0 {
                 ensure!(!matches!(reply.as_sequence(), Some([_, Value::Int(0)])), Lost);
-                parsed::<()>(reply)?;
                 digest.update(&chunk.data);
             }
+            parsed::<()>(reply)?;
             (cursor, bytes) = (chunk.cursor, bytes + chunk.data.len() as u64);
             self.renew_if_due(&part.draft).await?;
         }
@@ -263,11 +261,8 @@ impl Upload<'_> {
     }
 
     /// `digest` is that of the chunks after the header, if the filter has any items.
-    async fn is_whole(
-        &mut self,
-        Part { sealed, commands, .. }: &Part,
-        digest: Option<u64>,
-    ) -> Result<bool> {
+    async fn is_whole(&mut self, part: &Part, digest: Option<u64>) -> Result<bool> {
+        let Part { sealed, commands, .. } = part;
         if !matches!(self.server.states(&[(sealed, *commands)]).await?[..], [State::Whole(_)]) {
             return Ok(false);
         }

@@ -29,11 +29,16 @@ pub struct Call {
     posts: Vec<Post>,
     #[pyo3(get)]
     result: Option<Py<PyAny>>,
+    /// The node that it will probably ask.
+    #[pyo3(get)]
+    node: Option<String>,
+    #[pyo3(get)]
+    timeout: f64,
 }
 
 #[pymethods]
 impl Call {
-    /// The node of each post that is to be delivered next. With none, it has its result.
+    /// Runs it until it needs I/O, and returns each post's node. An empty list means that it is done.
     fn resume(&mut self) -> PyResult<Vec<Node>> {
         let operation = self.operation.get_mut().unwrap_or_else(PoisonError::into_inner);
         match self.mailbox.resume(operation.as_mut(), std::mem::take(&mut self.posts)) {
@@ -73,17 +78,27 @@ pub struct Server(Arc<Mutex<Routes>>);
 impl Server {
     pub fn call<T: for<'py> IntoPyObject<'py>, F: Future<Output = Result<T>> + Send + 'static>(
         &self,
-        timeout: Duration,
+        key: &[u8],
+        timeout: f64,
         begin: impl FnOnce(Remote) -> F,
     ) -> Call {
-        let mut remote = Remote::new(self.0.clone(), timeout);
+        let time = Duration::try_from_secs_f64(timeout).unwrap_or(Duration::MAX);
+        let mut remote = Remote::new(self.0.clone(), time);
+        let (node, timeout) = (remote.node_of(key).map(|it| it.to_string()), time.as_secs_f64());
         remote.sentinel_interval = SENTINEL_INTERVAL;
         let (mailbox, operation) = (remote.mailbox.clone(), begin(remote));
         let operation: Operation = Box::pin(async {
             let result = operation.await.map_err(of_server)?;
             Python::attach(|py| result.into_py_any(py))
         });
-        Call { mailbox, operation: operation.into(), posts: Vec::new(), result: None }
+        Call {
+            mailbox,
+            operation: operation.into(),
+            posts: Vec::new(),
+            result: None,
+            node,
+            timeout,
+        }
     }
 }
 
@@ -95,7 +110,7 @@ impl Server {
         Self(Arc::new(Routes::new(addresses.into_iter().map(address).collect(), service).into()))
     }
 
-    /// For the guard. Its result has the reply to each command, which may be a ServerError.
+    /// Sends any commands to the key's node. The result lists the replies, which may be ServerErrors.
     fn send(
         &self,
         key: &Bound<PyAny>,
@@ -104,17 +119,17 @@ impl Server {
         is_repeatable: bool,
     ) -> PyResult<Call> {
         let (mut requests, mut spelling) = (Vec::new(), Spelling::default());
+        let key = spelling.of(key)?.bytes.to_vec();
         for words in commands {
             let mut command = redis::Cmd::new();
             for word in words {
                 command.arg(spelling.of(&word)?.bytes);
             }
-            let mut request = Request::new(spelling.of(key)?.bytes, [command]);
+            let mut request = Request::new(&key, [command]);
             request.is_repeatable = is_repeatable;
             requests.push(request);
         }
-        let timeout = Duration::try_from_secs_f64(timeout).unwrap_or(Duration::MAX);
-        Ok(self.call(timeout, |mut remote| async move {
+        Ok(self.call(&key, timeout, |mut remote| async move {
             // A replaced primary would call absent the rows that its successor has taken.
             remote.sentinel_interval = Duration::ZERO;
             let replies = Value::Array(remote.run_all(&requests).await?);

@@ -23,8 +23,9 @@ const BATCH: usize = 512;
 
 /// A filter in this process's memory. Threads may share it.
 ///
-/// It never calls an added item absent, and it keeps its false-positive rate as it grows. An item
-/// is a str, bytes or an int, which is the same item as its decimal text.
+/// `item in f` is always True for an item that was added. For any other item it is wrongly True no
+/// more often than the filter's error rate, even as the filter grows. An item is a str, bytes or an
+/// int. The int 42 is the same item as "42".
 ///
 /// Create one with bloom, counting, cuckoo, window, from_items or open.
 #[pyclass(name = "Filter", module = "ironbloom", frozen, weakref)]
@@ -40,7 +41,7 @@ impl From<Sharded> for PyFilter {
     }
 }
 
-type Any<'py> = Bound<'py, PyAny>;
+pub type Any<'py> = Bound<'py, PyAny>;
 
 /// Seconds or a `timedelta`. A time that is out of range becomes none at all, which callers refuse.
 pub fn duration(time: &Any) -> PyResult<Duration> {
@@ -174,14 +175,10 @@ impl PyFilter {
         Ok(self.shards.write_beside(other.py(), &other.get().shards, each)??)
     }
 
-    fn for_each_shard(
-        &self,
-        py: Python<'_>,
-        work: fn(&mut Filter) -> Result<bool>,
-    ) -> PyResult<()> {
-        let each =
-            |all: &mut Sharded| all.shards_mut().iter_mut().try_for_each(|it| work(it).map(drop));
-        Ok(self.shards.write_detached(py, each)??)
+    fn for_each_shard(&self, py: Python, work: fn(&mut Filter) -> Result<bool>) -> PyResult<()> {
+        Ok(self.shards.write_beside(py, &self.shards, |all, _| {
+            all.shards_mut().iter_mut().try_for_each(|shard| work(shard).map(drop))
+        })??)
     }
 }
 
@@ -193,31 +190,32 @@ fn intersection(first: &Filter, second: &Filter) -> Result<Filter> {
 impl PyFilter {
     /// A Bloom filter with room for `capacity` items and a false-positive rate of at most `error`.
     ///
-    /// `form` is as for from_items. Give a secret `seed` if an attacker can choose the items.
+    /// It grows if you add more. `form` says which spellings are the same item; see from_items.
+    /// Give a secret `seed` if an attacker can choose the items.
     #[staticmethod]
     #[pyo3(signature = (capacity, error = 0.01, *, form = "lines", seed = None))]
     fn bloom(capacity: i64, error: f64, form: &str, seed: Option<Any>) -> PyResult<Self> {
         Self::empty(*Filter::bloom(natural(capacity), error)?.spec(), form, seed)
     }
 
-    /// A counting Bloom filter, which can remove and count.
+    /// Like bloom, but a counting filter, which can also remove and count items.
     #[staticmethod]
     #[pyo3(signature = (capacity, error = 0.01, *, form = "lines", seed = None))]
     fn counting(capacity: i64, error: f64, form: &str, seed: Option<Any>) -> PyResult<Self> {
         Self::empty(*Filter::counting(natural(capacity), error)?.spec(), form, seed)
     }
 
-    /// A cuckoo filter, which can remove and count in a quarter of a counting filter's memory.
+    /// Like counting, but a cuckoo filter, which takes about a quarter of the memory.
     #[staticmethod]
     #[pyo3(signature = (capacity, error = 0.01, *, form = "lines", seed = None))]
     fn cuckoo(capacity: i64, error: f64, form: &str, seed: Option<Any>) -> PyResult<Self> {
         Self::empty(*Filter::cuckoo(natural(capacity), error)?.spec(), form, seed)
     }
 
-    /// A Bloom filter that forgets: a new item stays for `window`, and is gone a quarter later.
+    /// A Bloom filter that forgets: an item stays for at least `window`, and at most 1.25 times that.
     ///
-    /// `window` is seconds or a timedelta, and `capacity` is the items of one window. With
-    /// `refresh`, every add restarts the item's time.
+    /// `window` is seconds or a timedelta, and `capacity` is the number of items added in that time.
+    /// With `refresh`, adding an item again restarts its time.
     #[staticmethod]
     #[pyo3(signature = (capacity, error, window, *, refresh = false, form = "lines", seed = None))]
     fn window(
@@ -235,12 +233,12 @@ impl PyFilter {
         Self::empty(spec, form, seed)
     }
 
-    /// The smallest filter of a list that is known whole. It takes later adds too.
+    /// Builds a list filter, the smallest kind, from items known in advance. You can add more later.
     ///
     /// A `form` of "domains", "ips" or "hex" makes every spelling of an item the same item, and
     /// lets the list have `*.name` or a range of addresses. An item that the form cannot read is
-    /// a ValueError. `exceptions` read absent, whatever covers them. `shards` spreads it over that
-    /// many keys once it is pushed.
+    /// a ValueError. The items in `exceptions` are absent even if a wildcard or a range covers them.
+    /// `shards` is the number of keys that RedisFilter.push spreads the filter over.
     #[staticmethod]
     #[pyo3(signature = (items, error = 1e-6, *, form = "lines", exceptions = None, shards = 1))]
     fn from_items(
@@ -260,13 +258,13 @@ impl PyFilter {
         Ok(Sharded::new(items.py().detach(|| list.build_shards()).map_err(of_data)?).into())
     }
 
-    /// Reads a file of save or of the ironbloom command. A damaged file is a ValueError.
+    /// Reads a file that save or the ironbloom command wrote. A damaged file is a ValueError.
     #[staticmethod]
     fn open(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
         Ok(py.detach(|| Sharded::read_file(&path)).map_err(|error| of_file(error, &path))?.into())
     }
 
-    /// Replaces the file atomically. The ironbloom command takes it as file:PATH.
+    /// Writes the filter to a file, atomically. The ironbloom command opens it as file:PATH.
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
         let saved = self.shards.read_detached(py, |shards| {
             ensure_room_for_chunks(shards).and_then(|()| shards.write_file(&path))
@@ -274,7 +272,7 @@ impl PyFilter {
         saved.map_err(|error| of_file(error, &path))
     }
 
-    /// The filter in the bytes of a file.
+    /// Reads a filter from the result of to_bytes, or from the contents of a saved file.
     #[classmethod]
     #[pyo3(signature = (data, /))]
     fn from_bytes(class: &Bound<PyType>, data: &Any) -> PyResult<Self> {
@@ -289,7 +287,7 @@ impl PyFilter {
         Ok(Sharded::new(shards.map_err(of_data)?).into())
     }
 
-    /// The bytes that save would write.
+    /// Returns the bytes that save would write.
     fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
         self.shards.read_detached(py, File::of)??.to_python(py)
     }
@@ -298,8 +296,8 @@ impl PyFilter {
         Ok((py.get_type::<Self>().getattr("from_bytes")?, (self.to_bytes(py)?,)))
     }
 
-    /// A filter with the same items that changes apart from this one.
-    pub fn copy(&self, py: Python<'_>) -> PyResult<Self> {
+    /// Returns an independent copy.
+    fn copy(&self, py: Python<'_>) -> PyResult<Self> {
         Ok(self.shards.read_detached(py, Sharded::try_clone)??.into())
     }
 
@@ -323,15 +321,15 @@ impl PyFilter {
             .map(drop)
     }
 
-    /// As update, and says for each item whether it was new, as contains_many would answer.
+    /// Adds the items, and says for each whether it was new. The result is shaped as by contains_many.
     #[pyo3(signature = (items, /))]
     fn add_many<'py>(&self, items: &Any<'py>) -> PyResult<Any<'py>> {
         self.answer(items, |lock, batch| lock.write(batch.gil)?.insert_each(batch.items))
     }
 
-    /// For each item, whether it may be present: a list, or the kind of array that was given.
+    /// Says for each item whether it may be present.
     ///
-    /// A null gets a null.
+    /// An array gets an array of the same library, with a null for each null. Others get a list.
     #[pyo3(signature = (items, /))]
     fn contains_many<'py>(&self, items: &Any<'py>) -> PyResult<Any<'py>> {
         self.answer(items, |lock, batch| lock.read(batch.gil)?.try_contains_each(batch.items))
@@ -346,7 +344,9 @@ impl PyFilter {
         Ok(self.with_item(item, remove)? == Removal::Removed)
     }
 
-    /// The item's copies in a counting or cuckoo filter. It is never too low.
+    /// Returns how often the item was added and not removed, in a counting or cuckoo filter.
+    ///
+    /// It may be too high, but is never too low.
     #[pyo3(signature = (item, /))]
     fn count(&self, py: Python<'_>, item: &Any) -> PyResult<u64> {
         self.with_item(item, |item| self.shards.read(py, |all| all.shard(item).count(item)))
@@ -357,7 +357,7 @@ impl PyFilter {
         self.for_each_shard(py, Filter::clear)
     }
 
-    /// Gives back the tables that a cuckoo filter can do without.
+    /// Frees the memory that a cuckoo filter no longer needs after removals.
     fn compact(&self, py: Python<'_>) -> PyResult<()> {
         self.for_each_shard(py, Filter::compact)
     }
@@ -365,7 +365,7 @@ impl PyFilter {
     /// Adds every item of `other`, as |= does.
     ///
     /// Both must be Bloom filters of the same capacity, error rate and seed. A union that would
-    /// break the rate is a ValueError, so give each part the capacity of the whole.
+    /// exceed the error rate is a ValueError, so give each filter enough capacity for all the items.
     #[pyo3(signature = (other, /))]
     fn merge(&self, other: &Bound<Self>) -> PyResult<()> {
         let merge =
@@ -384,7 +384,7 @@ impl PyFilter {
 
     /// Keeps only the items that `other` holds too, as &= does.
     ///
-    /// It takes what merge takes. A filter that has grown past its capacity may be a ValueError.
+    /// The rules of merge apply. It may raise ValueError if either has grown past its capacity.
     #[pyo3(signature = (other, /))]
     fn intersect(&self, other: &Bound<Self>) -> PyResult<()> {
         self.shards.write_beside(other.py(), &other.get().shards, |own, other| {
@@ -401,8 +401,9 @@ impl PyFilter {
         self.intersect(other)
     }
 
-    /// Estimates the items in the "union" and the "intersection" of filters that could merge, with
-    /// the "error" by which the intersection may be off.
+    /// Estimates how many items are in either filter ("union") and in both ("intersection").
+    ///
+    /// The intersection may be off by "error" items. The rules of merge apply.
     #[pyo3(signature = (other, /))]
     fn overlap(&self, other: &Bound<Self>) -> PyResult<BTreeMap<&'static str, u64>> {
         let shards = self.paired(other, Filter::overlap)?;
@@ -413,7 +414,7 @@ impl PyFilter {
         ]))
     }
 
-    /// The filter's kind, size and error rates.
+    /// Returns the filter's kind, size and error rates.
     fn stats<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let stats = |all: &Sharded| all.shards().iter().map(Stats::of).collect::<Result<Vec<_>>>();
         stats_dict(py, &self.shards.read(py, stats)?)

@@ -10,17 +10,15 @@ use pyo3::prelude::*;
 use redis::ToRedisArgs;
 
 use super::call::{Call, Server};
-use super::filter::{PyFilter, duration, plain_bytes, stats_dict};
+use super::filter::{Any, PyFilter, duration, plain_bytes, stats_dict};
 use super::items::{Batch, Shape, Spelling, check_form, in_batches, integer_in_guava};
-use crate::Sharded;
 use crate::forms::Form;
 use crate::protocol::{Key, Missing, Question, Refused, Remote, Stats, Stored, Terms, Verb, shown};
-use crate::raw::{Family, Kind, Spec};
+use crate::raw::{Family, Kind, Spec, Unlimited};
+use crate::{Filter, Sharded};
 
 /// The items of one round trip, which the protocol cuts into commands.
 const BATCH: usize = 50_000;
-
-type Any<'py> = Bound<'py, PyAny>;
 
 /// A filter's name on a server, and what was last found there.
 #[pyclass(frozen, module = "ironbloom._native")]
@@ -29,10 +27,10 @@ pub struct Handle(Arc<Named>);
 struct Named {
     server: Py<Server>,
     name: Key,
-    timeout: Duration,
+    timeout: f64,
     missing_ok: bool,
-    /// If its parameters were given: its form, and the other options that create it.
-    creation: Option<(Form, Vec<Vec<u8>>)>,
+    /// If its parameters were given: those, and the options other than `FORM` that create it.
+    creation: Option<(Spec, Vec<Vec<u8>>)>,
     stored: Mutex<Option<Stored>>,
 }
 
@@ -42,7 +40,7 @@ pub struct Container(Shape);
 
 #[pymethods]
 impl Container {
-    /// It takes a byte for each answer.
+    /// Returns the list or array of the answers, which are given as one byte each.
     fn fill<'py>(&mut self, py: Python<'py>, answers: &[u8]) -> PyResult<Any<'py>> {
         let shape = std::mem::replace(&mut self.0, Shape::List);
         shape.fill(py, answers.iter().map(|&answer| answer == 1).collect())
@@ -53,14 +51,14 @@ impl Container {
 fn lifetime(ttl: Option<Any>) -> PyResult<Option<u64>> {
     let Some(ttl) = ttl else { return Ok(None) };
     let seconds = duration(&ttl)?.as_secs_f64().ceil();
-    let is_sound = (1.0..=f64::from(u32::MAX)).contains(&seconds);
-    is_sound
-        .then_some(Some(seconds as u64))
-        .ok_or_else(|| PyValueError::new_err("a ttl is from 1 second to 136 years"))
+    if !(1.0..=f64::from(u32::MAX)).contains(&seconds) {
+        return Err(PyValueError::new_err("a ttl is from 1 second to 136 years"));
+    }
+    Ok(Some(seconds as u64))
 }
 
-fn creation(spec: Spec, seed: Option<Vec<u8>>, ttl: Option<u64>) -> (Form, Vec<Vec<u8>>) {
-    let Spec { kind, error, capacity, form, .. } = spec;
+fn creation(spec: Spec, seed: Option<Vec<u8>>, ttl: Option<u64>) -> (Spec, Vec<Vec<u8>>) {
+    let Spec { kind, error, capacity, .. } = spec;
     let kind = match kind {
         Kind::Cuckoo(_) => "CUCKOO".to_redis_args(),
         Kind::Counting => "COUNTING".to_redis_args(),
@@ -70,7 +68,7 @@ fn creation(spec: Spec, seed: Option<Vec<u8>>, ttl: Option<u64>) -> (Form, Vec<V
         _ => Vec::new(),
     };
     let (seed, ttl) = (seed.map(|seed| ("SEED", seed)), ttl.map(|ttl| ("EX", ttl, "RENEW")));
-    (form, ("CAPACITY", capacity, "ERROR", error, kind, seed, ttl).to_redis_args())
+    (spec, ("CAPACITY", capacity, "ERROR", error, kind, seed, ttl).to_redis_args())
 }
 
 impl Named {
@@ -79,9 +77,39 @@ impl Named {
     }
 
     fn unless_missing<T: Default>(&self, outcome: Result<T>) -> Result<T> {
-        outcome.or_else(|error| {
-            if self.missing_ok && error.is::<Missing>() { Ok(T::default()) } else { Err(error) }
-        })
+        let is_empty = self.missing_ok && outcome.as_ref().is_err_and(|it| it.is::<Missing>());
+        if is_empty { Ok(T::default()) } else { outcome }
+    }
+
+    /// Whether it has no key, and so counts as empty.
+    async fn is_vacant(&self, remote: &mut Remote) -> Result<bool> {
+        Ok(self.missing_ok && remote.find(&self.name).await?.is_none())
+    }
+
+    /// The empty filter that it stands for until an add creates it.
+    async fn stand_in(&self, remote: &mut Remote) -> Result<Option<Filter>> {
+        let Some((spec, _)) = self.creation else { return Ok(None) };
+        Ok(self.is_vacant(remote).await?.then(|| Filter::new(spec, &Unlimited)).transpose()?)
+    }
+
+    async fn items(&self, remote: &mut Remote) -> Result<u64> {
+        let stats = remote.open(&self.name).await;
+        self.unless_missing(stats.map(|(_, stats)| Stats::combined(&stats).items))
+    }
+
+    /// The items of both, if one of them is vacant.
+    async fn items_apart(&self, other: &Self, remote: &mut Remote) -> Result<Option<u64>> {
+        if !(self.is_vacant(remote).await? || other.is_vacant(remote).await?) {
+            return Ok(None);
+        }
+        Ok(Some(self.items(remote).await? + other.items(remote).await?))
+    }
+
+    async fn reserve(&self, remote: &mut Remote) -> Result<()> {
+        let Self { name, creation: Some((spec, options)), .. } = self else { return Ok(()) };
+        let mut put = remote.module.native(Family::Bloom)?.of("PUT", name);
+        put.arg(("FORM", spec.form.name(), options, "ITEMS"));
+        remote.ask(put, name).await.with_context(|| shown(name))
     }
 }
 
@@ -91,7 +119,7 @@ impl Handle {
         work: impl FnOnce(Remote, Arc<Named>) -> F + Send + 'static,
     ) -> Call {
         let named = self.0.clone();
-        self.0.server.get().call(named.timeout, |mut remote| async {
+        self.0.server.get().call(&self.0.name, named.timeout, |mut remote| async {
             remote.meet().await?;
             work(remote, named).await
         })
@@ -112,13 +140,13 @@ impl Handle {
         let Batch { has_integers, needs_keys, .. } = batch;
         let lengths: Vec<_> = batch.items.iter().map(|item| item.len()).collect();
         let bytes = batch.items.concat();
-        check_form(needs_keys, self.0.creation.as_ref().map_or(Form::Keys, |(form, _)| *form))?;
+        check_form(needs_keys, self.0.creation.as_ref().map_or(Form::Keys, |(spec, _)| spec.form))?;
         Ok(self.call(move |mut remote, named| async move {
             let Named { name, missing_ok, creation, .. } = &*named;
             let creation = creation.as_ref().filter(|_| *missing_ok);
             let question = Question {
                 verb,
-                form: needs_keys.map(|_| Form::Keys).or(creation.map(|(form, _)| *form)),
+                form: needs_keys.map(|_| Form::Keys).or(creation.map(|(spec, _)| spec.form)),
                 has_integers,
                 creation: creation.map_or(&[], |(_, options)| options),
                 missing_ok: *missing_ok,
@@ -129,7 +157,7 @@ impl Handle {
             let mut rest = &bytes[..];
             let items: Vec<_> = lengths.iter().filter_map(|&n| rest.split_off(..n)).collect();
             let answers = remote.answer(&mut stored, question, &items).await.all();
-            *named.stored() = Some(stored);
+            *named.stored() = answers.is_ok().then_some(stored);
             answers.map(result).map_err(|error| {
                 match (error.downcast_ref().map(Refused::code), needs_keys) {
                     (Some("BADTYPE"), _) => integer_in_guava().into(),
@@ -163,7 +191,7 @@ impl Handle {
         Ok(Self(Arc::new(Named {
             server,
             name,
-            timeout: Duration::try_from_secs_f64(timeout).unwrap_or(Duration::MAX),
+            timeout,
             missing_ok: missing_ok || ttl.is_some(),
             creation: like.map(|like| creation(like.spec, seed, ttl)),
             stored: None.into(),
@@ -172,14 +200,7 @@ impl Handle {
 
     /// Creates the filter, or checks the one that exists.
     fn reserve(&self) -> Call {
-        self.call(|mut remote, named| async move {
-            let Named { name, creation: Some((form, options)), .. } = &*named else {
-                return Ok(());
-            };
-            let mut put = remote.module.native(Family::Bloom)?.of("PUT", name);
-            put.arg(("FORM", form.name(), options, "ITEMS"));
-            remote.ask(put, name).await.with_context(|| shown(name))
-        })
+        self.call(|mut remote, named| async move { named.reserve(&mut remote).await })
     }
 
     fn one(&self, verb: &str, item: &Any) -> PyResult<Call> {
@@ -190,7 +211,7 @@ impl Handle {
         self.ask(verb, batch, |answers| answers[0])
     }
 
-    /// Gives `take` a call for each batch, whose result has a byte for each answer.
+    /// Cuts the items into batches, and passes `take` a call for each. Its result has a byte an item.
     fn many(&self, verb: &str, items: &Any, take: Py<PyAny>) -> PyResult<Container> {
         let bytes = |answers: Vec<u64>| Vec::from_iter(answers.into_iter().map(|it| it as u8));
         let each = |batch: Batch| {
@@ -211,36 +232,61 @@ impl Handle {
         self.call(|mut remote, named| async move { remote.delete(&named.name).await })
     }
 
-    fn combine(&self, verb: String, other: &Self) -> Call {
-        // `INTER` replaces its first key, and does not read it.
-        let mut names = vec![self.0.name.clone(); if verb == "INTER" { 2 } else { 1 }];
-        names.push(other.0.name.clone());
-        self.call(|mut remote, _| async move { remote.combine::<()>(&verb, &names).await })
+    fn merge(&self, other: &Self) -> Call {
+        let other = other.0.clone();
+        self.call(|mut remote, named| async move {
+            if other.is_vacant(&mut remote).await? {
+                return named.items(&mut remote).await.map(drop);
+            } else if named.missing_ok {
+                // As an add does, it creates the filter and renews its TTL.
+                remote.open(&other.name).await?;
+                named.reserve(&mut remote).await?;
+            }
+            remote.combine("MERGE", &[&named.name, &other.name]).await
+        })
+    }
+
+    fn intersect(&self, other: &Self) -> Call {
+        let other = other.0.clone();
+        self.call(|mut remote, named| async move {
+            if named.items_apart(&other, &mut remote).await?.is_some() {
+                return named.unless_missing(remote.tell_shards(&named.name, "CLEAR").await);
+            }
+            // `INTER` replaces its first key, and does not read it.
+            remote.combine("INTER", &[&named.name, &named.name, &other.name]).await
+        })
     }
 
     fn overlap(&self, other: &Self) -> Call {
-        let names = [self.0.name.clone(), other.0.name.clone()];
-        self.call(|mut remote, _| async move {
-            remote.combine::<BTreeMap<String, u64>>("OVERLAP", &names).await
+        let other = other.0.clone();
+        self.call(|mut remote, named| async move {
+            let Some(union) = named.items_apart(&other, &mut remote).await? else {
+                return remote.combine("OVERLAP", &[&named.name, &other.name]).await;
+            };
+            let fields = [("union", union), ("intersection", 0), ("error", 0)];
+            Ok(BTreeMap::from(fields.map(|(name, items)| (name.to_owned(), items))))
         })
     }
 
     fn len(&self) -> Call {
-        self.call(|mut remote, named| async move {
-            let stats = remote.open(&named.name).await;
-            named.unless_missing(stats.map(|(_, stats)| Stats::combined(&stats).items))
-        })
+        self.call(|mut remote, named| async move { named.items(&mut remote).await })
     }
 
     fn stats(&self) -> Call {
         self.call(|mut remote, named| async move {
-            let (_, stats) = remote.open(&named.name).await?;
+            let stats = match named.stand_in(&mut remote).await? {
+                Some(empty) => vec![Stats::of(&empty)?],
+                None => remote.open(&named.name).await?.1,
+            };
             Ok(Python::attach(|py| stats_dict(py, &stats).map(Bound::unbind))?)
         })
     }
 
     fn pull(&self) -> Call {
         self.call(|mut remote, named| async move {
+            if let Some(empty) = named.stand_in(&mut remote).await? {
+                return Ok(PyFilter::from(Sharded::new(vec![empty])));
+            }
             'anew: loop {
                 let ((stored, _), mut shards) = (remote.open(&named.name).await?, Vec::new());
                 for key in &stored.keys {

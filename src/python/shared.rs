@@ -76,19 +76,8 @@ impl<T: Send + Sync> Shared<T> {
         py.detach(|| Ok(work(&*lock.read(None)?)))
     }
 
-    /// The same for work that writes.
-    pub fn write_detached<R: Send>(
-        &self,
-        py: Python<'_>,
-        work: impl FnOnce(&mut T) -> R + Send,
-    ) -> Result<R> {
-        let lease = self.lease(py);
-        let lock = lease.lock();
-        py.detach(|| Ok(work(&mut *lock.write(None)?)))
-    }
-
-    /// The same for work on this value and another. The other is given as `None` if both are the
-    /// same value.
+    /// The same for work that writes, and reads another value. That is given as `None` if both are
+    /// the same value.
     pub fn write_beside<R: Send>(
         &self,
         py: Python<'_>,

@@ -1,17 +1,19 @@
 """Servers that are down or frozen, and clients whose settings get in the way."""
 
 import asyncio
+import gc
 import os
 import pickle
 import subprocess
 import sys
-import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
 import redis
 import redis.asyncio
+import valkey
 from ironbloom import (
     AsyncRedisFilter,
     Filter,
@@ -32,6 +34,16 @@ def is_held_up(server):
     return server.client.info("clients")["blocked_clients"] > 0
 
 
+def freeze(server):
+    server.freeze()
+    os.waitpid(server.process.pid, os.WUNTRACED)
+
+
+def connections(server):
+    """Other than the one that asks."""
+    return server.client.info("clients")["connected_clients"] - 1
+
+
 @pytest.mark.parametrize("fault", ["kill", "freeze"])
 def test_the_timeout_bounds_a_call_whatever_the_client_says(server, stack, fault):
     retry = sys.modules[f"{stack.library.__name__}.retry"].Retry
@@ -43,11 +55,12 @@ def test_the_timeout_bounds_a_call_whatever_the_client_says(server, stack, fault
     )
     stack.Filter.bloom(client, "seen", 100)
     shared = stack.Filter(client, "seen", timeout=0.1)
-    getattr(server, fault)()
-    time.sleep(0.05)
+    # It must get as far as sending its add, however busy the machine is.
+    first = stack.Filter(client, "seen", timeout=3) if fault == "freeze" else shared
+    freeze(server) if fault == "freeze" else server.kill()
     # The first has a connection already, and the others must make one.
     for call, argument, is_in_doubt in [
-        (shared.add, "a", fault == "freeze"),
+        (first.add, "a", fault == "freeze"),
         (shared.add, "a", False),
         (shared.contains_many, ["a"], False),
         (shared.push, Filter.bloom(10), False),
@@ -56,6 +69,7 @@ def test_the_timeout_bounds_a_call_whatever_the_client_says(server, stack, fault
             call(argument)
         assert isinstance(failure.value, InDoubtError) == is_in_doubt
         assert isinstance(failure.value, stack.library.ConnectionError)
+        assert str(server.port) in repr(failure.value)
 
 
 def test_a_refusal_is_the_librarys_error_too_and_can_be_pickled(server, stack):
@@ -65,6 +79,8 @@ def test_a_refusal_is_the_librarys_error_too_and_can_be_pickled(server, stack):
         with pytest.raises(stack.library.ResponseError) as failure:
             stack.Filter(client, name).add("a")
         assert isinstance(failure.value, ours)
+        assert repr(failure.value) == f"{ours.__name__}({str(failure.value)!r})"
+        assert vars(failure.value) == vars(stack.library.ResponseError())
         assert isinstance(pickle.loads(pickle.dumps(failure.value)), ours)
 
 
@@ -90,8 +106,82 @@ def test_a_paused_server_holds_up_no_call_to_another(launch):
         assert all(await waiting)
 
     asyncio.run(main())
-    left = lambda: paused.client.info("clients")["connected_clients"] == 1
-    wait_until("the loop has closed its connections", left)
+    wait_until("the loop has closed its connections", lambda: not connections(paused))
+
+
+def test_a_burst_of_tasks_waits_its_turn_and_fails_together(server):
+    async def main():
+        client = redis.asyncio.Redis(host=HOST, port=server.port)
+        shared = await AsyncRedisFilter.bloom(client, "seen", 100_000, 1e-9, timeout=60)
+        assert all(await asyncio.gather(*map(shared.add, range(12_000))))
+        assert await shared.len() == 12_000 and connections(server) <= 64
+        freeze(server)
+        # Were each 64 to wait for a timeout of their own, this would take 3 minutes.
+        hasty = AsyncRedisFilter(client, "seen", timeout=1)
+        burst = asyncio.gather(*map(hasty.add, range(12_000)), return_exceptions=True)
+        failures = await asyncio.wait_for(burst, 120)
+        assert all(isinstance(it, ConnectionError) for it in failures)
+        assert sum(isinstance(it, InDoubtError) for it in failures) <= 64
+
+    asyncio.run(main())
+
+
+def test_the_wait_for_a_turn_is_no_part_of_the_timeout(server):
+    async def main():
+        client = redis.asyncio.Redis(host=HOST, port=server.port)
+        link = AsyncRedisFilter(client, "seen")._link
+        # 64 at a time, they take 6 seconds in all.
+        slow = [link.send("k", [("BLPOP", "k", "0.2")], 4) for _ in range(64 * 30)]
+        assert await asyncio.gather(*slow) == [[None]] * len(slow)
+
+    asyncio.run(main())
+
+
+def test_a_reply_may_take_over_half_of_the_timeout(server):
+    link = RedisFilter(server.client, "seen")._link
+    assert link.send("k", [("BLPOP", "k", 6)], 11) == [None]
+
+
+def test_a_busy_event_loop_adds_after_the_server_closed_its_connection(server):
+    async def main():
+        client = redis.asyncio.Redis(host=HOST, port=server.port)
+        shared = await AsyncRedisFilter.bloom(client, "seen", 100)
+        assert server.run("CLIENT", "KILL", "TYPE", "normal") == 1
+        assert await shared.add("a")
+
+    asyncio.run(main())
+
+
+def test_a_database_that_does_not_exist_is_refused_at_once(server, stack):
+    shared = stack.Filter(stack.client(server.port, db=99), "seen", timeout=120)
+    with pytest.raises(ServerError, match="DB index"):
+        shared.add("a")
+
+
+def test_closing_the_client_closes_our_connections(server, stack):
+    shared = stack.Filter.bloom(stack.client(server.port), "seen", 100)
+    for item in "ab":
+        assert shared.add(item) and connections(server) == 1
+        stack.close()
+        wait_until("it is closed", lambda: not connections(server))
+
+
+def test_a_dropped_client_is_freed_without_the_collector(server):
+    gc.disable()
+    try:
+        pool = valkey.ConnectionPool(host=HOST, port=server.port)
+        RedisFilter.bloom(valkey.Valkey(connection_pool=pool), "seen", 100)
+        pool = weakref.ref(pool)
+        assert pool() is None
+    finally:
+        gc.enable()
+
+
+def test_the_database_is_the_one_that_the_client_was_made_with(server):
+    client = redis.Redis(HOST, server.port, db=1)
+    client.select(2)
+    RedisFilter.bloom(client, "seen", 100)
+    assert [*server.client.info("keyspace")] == ["db1"]
 
 
 def test_threads_stay_within_the_clients_max_connections(server):
@@ -187,3 +277,7 @@ def test_tls_and_unix_sockets(launch, stack, tmp_path_factory):
     shared.update(range(20_000))
     assert shared.add("a") and len(shared.pull()) == len(shared)
     assert "a" in stack.Filter(stack.client(0, unix_socket_path=socket), "seen")
+    doubting = stack.client(server.tls_port, ssl=True)
+    with pytest.raises(ConnectionError, match="certificate") as failure:
+        stack.Filter(doubting, "seen").add("a")
+    assert "gave up" not in str(failure.value)

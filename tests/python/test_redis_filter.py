@@ -2,8 +2,8 @@
 
 import asyncio
 import os
+import socket
 import threading
-import time
 
 import numpy as np
 import pyarrow as pa
@@ -146,6 +146,83 @@ def test_a_filter_with_a_ttl_is_created_and_renewed_only_by_an_add(server):
     for _ in range(2):
         server.run("DEL", "shown")
         assert "a" not in shown and shown.add("a") and shown.stats()["window"] == 60
+
+
+def test_a_filter_with_a_ttl_is_empty_until_its_first_add(server):
+    week, day, idle = (
+        RedisFilter.bloom(server.client, name, 100, seed="secret", ttl=500)
+        for name in ["week", "day", "idle"]
+    )
+    local = Filter.bloom(100, seed="secret")
+    assert week.stats() == local.stats() and week.pull().to_bytes() == local.to_bytes()
+    week.merge(idle)
+    week.intersect(idle)
+    with pytest.raises(MissingError, match="lost"):
+        week.merge(RedisFilter(server.client, "lost"))
+    assert server.client.keys() == []
+    day.add("a")
+    assert week.overlap(day) == {"union": 1, "intersection": 0, "error": 0}
+    for combine in [week.merge, week.intersect]:
+        combine(day)
+        assert "a" in week and 300 < server.run("TTL", "week") <= 500
+    week.intersect(idle)
+    assert "a" not in week and 300 < server.run("TTL", "week") <= 500
+
+
+@pytest.mark.parametrize("kind", ["bloom", "counting", "cuckoo"])
+def test_a_filter_grows_whatever_the_servers_default(launch, kind):
+    server = launch(module="bf-expansion-factor 0 cf-expansion-factor 0")
+    shared = getattr(RedisFilter, kind)(server.client, "seen", 10)
+    shared.update(range(1000))
+    assert all(shared.contains_many(range(1000)))
+
+
+def test_a_handle_creates_its_filter_again_after_shards_were_there(server):
+    shared = RedisFilter.bloom(server.client, "seen", 100, missing_ok=True)
+    load(server, "seen", range(100), 2)
+    with pytest.raises(ServerError, match="shards"):
+        shared.add("a")
+    assert 5 in shared
+    RedisFilter(server.client, "seen").delete()
+    assert shared.add("a") and "a" in shared
+
+
+@pytest.mark.skipif("REDISBLOOM" not in os.environ, reason="needs its module's path")
+def test_a_client_notices_that_the_server_has_gained_our_module(launch):
+    config = f"loadmodule {os.environ['REDISBLOOM']}\nenable-module-command yes"
+    server = launch(config, module=None)
+    with pytest.raises(ServerError, match="another Bloom filter module"):
+        RedisFilter.bloom(server.client, "seen", 100)
+    server.run("MODULE", "LOAD", str(MODULE), "coexist", "yes")
+    assert RedisFilter.bloom(server.client, "seen", 100).add("a")
+
+
+def test_a_handle_recovers_when_the_commands_change_their_names(server):
+    shared = RedisFilter.bloom(server.client, "seen", 100, ttl=500)
+    assert shared.add("a")
+    server.kill()
+    config = server.folder / "server.conf"
+    config.write_text(
+        config.read_text().replace(f'{MODULE}"', f'{MODULE}" coexist yes')
+    )
+    assert server.start()
+    with pytest.raises(ServerError, match="unknown command"):
+        shared.add("b")
+    assert shared.add("b")
+
+
+def test_an_add_that_cannot_be_confirmed_is_in_doubt(server):
+    load(server, "known", range(100), 2)
+    relay = Relay(server)
+    shared = RedisFilter(redis.Redis(HOST, relay.port), "known", timeout=3)
+    assert 5 in shared
+    # As a load leaves it when it is killed after its swap.
+    server.run("RENAME", "known", "old")
+    relay.word = b"TYPE"
+    relay.listener.shutdown(socket.SHUT_RDWR)
+    with pytest.raises(InDoubtError):
+        shared.add("a")
+    relay.listener.close()
 
 
 def test_another_capacity_is_no_error_but_another_window_is(server):
@@ -325,7 +402,6 @@ def test_it_outlasts_idle_connections_and_a_restart(launch, stack):
     server = launch("appendonly yes\nappendfsync always")
     shared = stack.Filter.bloom(stack.client(server.port), "seen", 100, timeout=120)
     server.run("CLIENT", "KILL", "TYPE", "normal")
-    time.sleep(0.05)
     assert shared.add("a")
     server.kill()
     threading.Timer(0.2, server.start).start()

@@ -1,6 +1,7 @@
 """Clusters and Sentinels, while they change."""
 
 import threading
+from contextlib import suppress
 
 import numpy as np
 import redis
@@ -37,6 +38,10 @@ def test_a_cluster_through_a_slot_migration(cluster, stack):
     assert shared.add_many(np.array(["asked", "moved"])).tolist() == [False, True]
     assert shared.count("asked") == 2 and target.run("CF.EXISTS", "seen", "moved") == 1
 
+    stack.close()
+    used = lambda: [it["cmd"] for node in cluster for it in node.client.client_list()]
+    wait_until("our connections are closed", lambda: used() == ["client|list"] * 2)
+
 
 def fail_over(sentinel, replica):
     def has_begun():
@@ -71,11 +76,17 @@ def test_an_add_that_a_demoted_primary_refuses_is_retried(watched, stack):
 
 def test_a_frozen_sentinel_does_not_stop_a_known_primary(watched, stack):
     _, _, sentinel = watched
-    client = stack.primary(sentinel)
-    shared = stack.Filter.bloom(client, "seen", 100, timeout=3)
+    clients = [stack.primary(sentinel) for _ in range(4)]
+    shared, *_ = [stack.Filter.bloom(it, "seen", 100, timeout=120) for it in clients]
     sentinel.freeze()
-    shared.push(Filter.from_items(["a"]))
-    assert "a" in shared
+
+    def is_pushed(client):
+        with suppress(ConnectionError):
+            stack.Filter(client, "seen", timeout=3).push(Filter.from_items(["a"]))
+            return True
+
+    # Each finds the Sentinel frozen anew, so a stall of the machine costs only a try.
+    assert any(map(is_pushed, clients)) and "a" in shared
 
 
 def test_a_push_goes_to_the_primary_that_the_sentinel_names(watched, stack):

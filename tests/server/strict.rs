@@ -82,6 +82,20 @@ fn put_creates_what_it_describes_and_checks_what_exists() {
 }
 
 #[test]
+fn what_put_creates_grows_unless_it_says_otherwise() {
+    let server = Server::start();
+    let lines = [
+        ("CONFIG SET bf-expansion-factor 0", "+OK"),
+        ("BF.PUT k CAPACITY 1 ERROR 0.0001 ITEMS a b c", "111"),
+        ("BF.PUT fourfold CAPACITY 1 ERROR 0.0001 EXPANSION 4 ITEMS a", "1"),
+        ("BF.PUT fourfold CAPACITY 9 ERROR 0.0001 ITEMS a b", "01"),
+        ("BF.PUT fixed CAPACITY 1 ERROR 0.0001 EXPANSION 0 ITEMS a b", "-FULL [1]"),
+        ("BF.PUT fixed CAPACITY 1 ERROR 0.0001 ITEMS a", "-MISMATCH"),
+    ];
+    assert_replies(&mut Wire::connect(&server, 2), &lines);
+}
+
+#[test]
 fn each_refusal_has_its_code() {
     let server = Server::start();
     let mut client = server.client();
@@ -97,6 +111,8 @@ fn each_refusal_has_its_code() {
         ),
         ("BF.PUT pair ITEMS e", "-FULL [] non scaling"),
         ("BF.PUT pair CAPACITY 3 ERROR 0.0001 NONSCALING ITEMS a", "-MISMATCH"),
+        ("BF.PUT c FORM ips CAPACITY 4 CUCKOO EXPANSION 0 ITEMS ::1", "1"),
+        (&format!("BF.PUT c ITEMS {}bad", "::1 ".repeat(500)), "-BADITEM"),
         ("BF.HAS pair INTEGERS ITEMS a b 7", "110"),
         ("BF.HAS guava INTEGERS ITEMS 7", "-BADTYPE"),
         ("BF.PUT guava INTEGERS ITEMS 7", "-BADTYPE"),

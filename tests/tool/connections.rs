@@ -171,6 +171,7 @@ fn a_url_names_the_database_and_the_login_as_it_does_to_redis_py() {
         client.run(&format!("SELECT {database}"));
         assert_eq!(client.int("BF.EXISTS list a"), 1, "{rest}");
     }
+    at("?db=99").refuses("info list --timeout 1h", "", "DB index is out of range");
     at("?db=two").refuses("info list", "", "the URL is not of the form");
 }
 

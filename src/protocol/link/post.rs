@@ -49,27 +49,33 @@ pub struct Post {
     pub replies: Vec<Value>,
     /// Why there are no more.
     pub trouble: Option<Trouble>,
-    pub(super) start: Instant,
+    /// If not, send it only on a connection that is known to be open.
+    pub is_repeatable: bool,
+    /// Whether it has until the last deadline as soon as it is sent.
+    pub(super) is_last_try: bool,
+    start: Instant,
     deadline: Instant,
-    /// A write that cannot be sent again gets all the time that there is, once it is sent.
-    pub(super) last_deadline: Option<Instant>,
+    /// A node that has begun to answer gets all the time that there is.
+    last_deadline: Instant,
     pub(super) was_sent: bool,
     bytes: Vec<u8>,
-    awaited: usize,
+    pub(super) awaited: usize,
 }
 
 impl Post {
-    /// One with no commands yet.
-    pub fn new(node: Address, pause: Duration, time: Duration) -> Self {
+    /// One with no commands yet. After its `pause` it has `time`, unless it meets with `silence`.
+    pub fn new(node: Address, pause: Duration, silence: Duration, time: Duration) -> Self {
         let start = Instant::now() + pause;
         Self {
             node,
             is_for_sentinel: false,
             replies: Vec::new(),
             trouble: None,
+            is_repeatable: true,
+            is_last_try: false,
             start,
-            deadline: start + time,
-            last_deadline: None,
+            deadline: start + silence,
+            last_deadline: start + time,
             was_sent: false,
             bytes: Vec::new(),
             awaited: 0,
@@ -80,11 +86,6 @@ impl Post {
     pub fn push(&mut self, command: &Cmd) {
         command.write_packed_command(&mut self.bytes);
         self.awaited += 1;
-    }
-
-    /// If not, send it only on a connection that is known to be open.
-    pub fn is_repeatable(&self) -> bool {
-        self.last_deadline.is_none()
     }
 
     /// The time until it is due.
@@ -102,7 +103,10 @@ impl Post {
         if Instant::now() >= self.deadline {
             return Err(ErrorKind::TimedOut.into());
         }
-        (self.was_sent, self.deadline) = (true, self.last_deadline.unwrap_or(self.deadline));
+        self.was_sent = true;
+        if self.is_last_try {
+            self.deadline = self.last_deadline;
+        }
         Ok(std::mem::take(&mut self.bytes))
     }
 
@@ -111,6 +115,7 @@ impl Post {
         if bytes.is_empty() {
             return Err(io::Error::other("the server closed it"));
         }
+        self.deadline = self.last_deadline;
         self.bytes.extend_from_slice(bytes);
         let mut rest = &self.bytes[..];
         while let Some(reply) = reply_length(rest).and_then(|length| rest.split_off(..length)) {
@@ -158,14 +163,9 @@ impl Mailbox {
     }
 
     pub(super) async fn exchange(&self, posts: Vec<Post>) -> Vec<Post> {
-        let mut unsent = Some(posts);
-        std::future::poll_fn(|_| match unsent.take() {
-            Some(posts) => {
-                *locked(&self.0) = posts;
-                Poll::Pending
-            }
-            None => Poll::Ready(std::mem::take(&mut *locked(&self.0))),
-        })
-        .await
+        *locked(&self.0) = posts;
+        let mut steps = [Poll::Pending].into_iter();
+        std::future::poll_fn(|_| steps.next().unwrap_or(Poll::Ready(()))).await;
+        std::mem::take(&mut locked(&self.0))
     }
 }

@@ -67,7 +67,7 @@ impl Patience {
     /// time. It may use one part in `share` of what is left.
     pub(super) fn post(&mut self, node: Address, share: u32) -> Post {
         let silence = self.waited().max(FIRST_SILENCE).min(self.left() / share);
-        Post::new(node, self.pause, silence)
+        Post::new(node, self.pause, silence, self.left() / share)
     }
 }
 
@@ -87,16 +87,13 @@ impl Pending {
     fn write(&self, request: &Request, post: &mut Post) -> usize {
         let word = |word, is_wanted: bool| is_wanted.then(|| redis::cmd(word));
         let [multi, exec] = ["MULTI", "EXEC"].map(|name| word(name, request.is_transaction));
-        let mut replies = 0;
+        let earlier = post.awaited;
         for (index, command) in multi.iter().chain(&request.commands).chain(&exec).enumerate() {
             // It holds for one command, or for a transaction.
             let asking = word("ASKING", self.is_asking && (index == 0 || exec.is_none()));
-            asking.iter().chain([command]).for_each(|command| {
-                post.push(command);
-                replies += 1;
-            });
+            asking.iter().chain([command]).for_each(|command| post.push(command));
         }
-        replies
+        post.awaited - earlier
     }
 
     fn reply(&self, request: &Request, mut replies: Vec<Value>) -> Value {
@@ -156,6 +153,9 @@ impl Remote {
         pending: &mut Vec<Pending>,
         outcomes: &mut [Outcome],
     ) -> Option<Trouble> {
+        // A second silence is not a dead connection's, and a lone server has no successor to find.
+        let is_only_slow =
+            self.patience.waited() >= FIRST_SILENCE && locked(&self.routes).is_alone();
         let mut batches = BTreeMap::new();
         for mut one in pending.drain(..) {
             let request = &requests[one.place];
@@ -164,9 +164,8 @@ impl Remote {
             let (post, batch) = batches
                 .entry(node.clone())
                 .or_insert_with(|| (self.patience.post(node, 1), vec![]));
-            if !request.is_repeatable {
-                post.last_deadline = Some(post.start + self.patience.left());
-            }
+            post.is_repeatable &= request.is_repeatable;
+            post.is_last_try = is_only_slow || !post.is_repeatable;
             batch.push((one.write(request, post), one));
         }
         let (posts, batches): (Vec<_>, Vec<_>) = batches.into_values().unzip();
@@ -219,6 +218,10 @@ impl Remote {
             "CLUSTERDOWN" => routes.doubt(node),
             "READONLY" if routes.has_sentinels() => {}
             _ if trouble.may_pass => {}
+            "ERR" if refusal.0.contains("unknown command") => {
+                routes.forget_module();
+                return None;
+            }
             _ => return None,
         }
         Some(Trouble { may_pass: true, ..trouble })

@@ -9,7 +9,7 @@ use redis::Value;
 
 use super::{Address, Remote, Request, Trouble, locked};
 use crate::protocol::names::slot_of;
-use crate::protocol::{Key, Module, command, has_code, parsed};
+use crate::protocol::{Key, Level, Module, command, has_code, parsed};
 
 /// How long a primary that answers is used without asking, once no Sentinel does.
 const SENTINELS_REST: Duration = Duration::from_secs(30);
@@ -20,7 +20,9 @@ pub struct Routes {
     /// The first takes the requests whose slot has no known owner.
     nodes: Vec<Address>,
     owners: HashMap<u16, Address>,
-    is_cluster: bool,
+    /// None until a node has said.
+    is_cluster: Option<bool>,
+    /// Only ours is kept, since any other may be migrated to ours with no sign.
     module: Option<Module>,
     /// The first is the next to be asked.
     sentinels: Vec<Address>,
@@ -40,6 +42,15 @@ impl Routes {
 
     pub(super) fn has_sentinels(&self) -> bool {
         !self.sentinels.is_empty()
+    }
+
+    /// Whether no other node could take over.
+    pub(super) fn is_alone(&self) -> bool {
+        self.nodes.len() == 1 && !self.has_sentinels()
+    }
+
+    pub(super) fn forget_module(&mut self) {
+        self.module = None;
     }
 
     pub(super) fn owner(&self, slot: Option<u16>) -> Address {
@@ -71,22 +82,31 @@ impl Remote {
             self.module = module;
             return Ok(());
         }
-        // It needs no permission. Redis 6.0 insists on the protocol's version, and Redis 5 lacks it.
-        let greeting = self.run(Request::to(None, command("HELLO", 2))).await?;
-        let fields: HashMap<String, Value> = parsed(greeting).unwrap_or_default();
-        if fields.get("mode") == Some(&Value::BulkString(b"cluster".into())) {
-            locked(&self.routes).is_cluster = true;
-            // The other nodes are of use if this one fails, but not every user may list them.
-            self.slot_ranges(None).await?;
+        if locked(&self.routes).is_cluster.is_none() {
+            // It needs no permission. Redis 6.0 insists on the version, and Redis 5 lacks it.
+            let greeting = self.run(Request::to(None, command("HELLO", 2))).await?;
+            let fields: HashMap<String, Value> = parsed(greeting).unwrap_or_default();
+            let is_cluster = fields.get("mode") == Some(&Value::BulkString(b"cluster".into()));
+            if is_cluster {
+                // The other nodes are of use if this one fails, but not every user may list them.
+                self.slot_ranges(None).await?;
+            }
+            locked(&self.routes).is_cluster = Some(is_cluster);
         }
         self.module = Module::behind(self).await?;
-        locked(&self.routes).module = self.module.level().map(|_| self.module);
+        let is_ours = self.module.level() == Some(Level::Current);
+        locked(&self.routes).module = is_ours.then_some(self.module);
         Ok(())
     }
 
     /// Whether keys are spread over nodes by their slots.
     pub fn is_cluster(&self) -> bool {
-        locked(&self.routes).is_cluster
+        locked(&self.routes).is_cluster == Some(true)
+    }
+
+    /// The node of a cluster that is known to have the key.
+    pub fn node_of(&self, key: &[u8]) -> Option<Address> {
+        locked(&self.routes).owners.get(&slot_of(key)).cloned()
     }
 
     /// The nodes that hold keys.

@@ -2,98 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, overload
+from collections.abc import Coroutine, Iterable
+from typing import Any, overload
 
 from ._link import AsyncLink
 from ._named import NamedFilter
 from ._native import Call, Filter
-from ._types import Array, Client, Duration, Item, Items, Options, Overlap, Stats
-
-if TYPE_CHECKING:
-    from typing_extensions import Self, Unpack
+from ._types import Array, Duration, Item, Items, Overlap, Stats
 
 
-class AsyncRedisFilter(NamedFilter[AsyncLink]):
+class AsyncRedisFilter(NamedFilter[AsyncLink, Coroutine[Any, Any, "AsyncRedisFilter"]]):
     """`RedisFilter` for redis.asyncio and valkey.asyncio.
 
-    `await f.contains(item)` stands for `item in f`, and `await f.len()` for `len(f)`.
+    Await every method, and the constructors `bloom`, `counting`, `cuckoo` and `window`.
+    Write `await f.contains(item)` for `item in f`, and `await f.len()` for `len(f)`.
     """
 
     _LINK = AsyncLink
 
-    @classmethod
-    async def bloom(
-        cls,
-        client: Client,
-        name: str | bytes,
-        capacity: int,
-        error: float = 0.01,
-        **options: Unpack[Options],
-    ) -> Self:
-        """As `RedisFilter.bloom`."""
-        return await cls._open(client, name, Filter.bloom, capacity, error, **options)
-
-    @classmethod
-    async def counting(
-        cls,
-        client: Client,
-        name: str | bytes,
-        capacity: int,
-        error: float = 0.01,
-        **options: Unpack[Options],
-    ) -> Self:
-        """As `RedisFilter.counting`."""
-        return await cls._open(
-            client, name, Filter.counting, capacity, error, **options
-        )
-
-    @classmethod
-    async def cuckoo(
-        cls,
-        client: Client,
-        name: str | bytes,
-        capacity: int,
-        error: float = 0.01,
-        **options: Unpack[Options],
-    ) -> Self:
-        """As `RedisFilter.cuckoo`."""
-        return await cls._open(client, name, Filter.cuckoo, capacity, error, **options)
-
-    @classmethod
-    async def window(
-        cls,
-        client: Client,
-        name: str | bytes,
-        capacity: int,
-        error: float,
-        window: Duration,
-        *,
-        refresh: bool = False,
-        **options: Unpack[Options],
-    ) -> Self:
-        """As `RedisFilter.window`."""
-        return await cls._open(
-            client,
-            name,
-            Filter.window,
-            capacity,
-            error,
-            window,
-            refresh=refresh,
-            **options,
-        )
-
     async def add(self, item: Item, /) -> bool:
-        """As `RedisFilter.add`."""
+        """See `RedisFilter.add`."""
         return bool(await self._link.run(self._handle.one("add", item)))
 
     async def contains(self, item: Item, /) -> bool:
-        """As `RedisFilter.__contains__`."""
+        """Says whether the item may be present. False is certain."""
         return bool(await self._link.run(self._handle.one("contains", item)))
 
     async def update(self, items: Items, /) -> None:
-        """As `RedisFilter.update`."""
+        """See `RedisFilter.update`."""
         await self._many("add", items)
 
     @overload
@@ -101,7 +37,7 @@ class AsyncRedisFilter(NamedFilter[AsyncLink]):
     @overload
     async def add_many(self, items: Iterable[Item], /) -> list[bool]: ...
     async def add_many(self, items: Items, /) -> Any:
-        """As `RedisFilter.add_many`."""
+        """See `RedisFilter.add_many`."""
         return await self._many("add", items)
 
     @overload
@@ -109,65 +45,63 @@ class AsyncRedisFilter(NamedFilter[AsyncLink]):
     @overload
     async def contains_many(self, items: Iterable[Item], /) -> list[bool]: ...
     async def contains_many(self, items: Items, /) -> Any:
-        """As `RedisFilter.contains_many`."""
+        """See `RedisFilter.contains_many`."""
         return await self._many("contains", items)
 
     async def remove(self, item: Item, /) -> bool:
-        """As `RedisFilter.remove`."""
+        """See `RedisFilter.remove`."""
         return bool(await self._link.run(self._handle.one("remove", item)))
 
     async def count(self, item: Item, /) -> int:
-        """As `RedisFilter.count`."""
+        """See `RedisFilter.count`."""
         return await self._link.run(self._handle.one("count", item))
 
     async def clear(self) -> None:
-        """As `RedisFilter.clear`."""
+        """See `RedisFilter.clear`."""
         await self._link.run(self._handle.tell("CLEAR"))
 
     async def compact(self) -> None:
-        """As `RedisFilter.compact`."""
+        """See `RedisFilter.compact`."""
         await self._link.run(self._handle.tell("COMPACT"))
 
     async def delete(self) -> None:
-        """As `RedisFilter.delete`."""
+        """See `RedisFilter.delete`."""
         await self._link.run(self._handle.delete())
 
     async def merge(self, other: AsyncRedisFilter, /) -> None:
-        """As `RedisFilter.merge`."""
-        await self._link.run(self._handle.combine("MERGE", self._handle_beside(other)))
+        """See `RedisFilter.merge`."""
+        await self._link.run(self._handle.merge(self._handle_beside(other)))
 
     async def intersect(self, other: AsyncRedisFilter, /) -> None:
-        """As `RedisFilter.intersect`."""
-        await self._link.run(self._handle.combine("INTER", self._handle_beside(other)))
+        """See `RedisFilter.intersect`."""
+        await self._link.run(self._handle.intersect(self._handle_beside(other)))
 
     async def overlap(self, other: AsyncRedisFilter, /) -> Overlap:
-        """As `RedisFilter.overlap`."""
+        """See `RedisFilter.overlap`."""
         return await self._link.run(self._handle.overlap(self._handle_beside(other)))
 
     async def len(self) -> int:
-        """As `RedisFilter.__len__`."""
+        """Returns the number of items, which may be a little low."""
         return await self._link.run(self._handle.len())
 
     async def stats(self) -> Stats:
-        """As `RedisFilter.stats`."""
+        """See `RedisFilter.stats`."""
         return await self._link.run(self._handle.stats())
 
     async def pull(self) -> Filter:
-        """As `RedisFilter.pull`."""
+        """See `RedisFilter.pull`."""
         return await self._link.run(self._handle.pull())
 
     async def push(
         self, filter: Filter, /, *, replace: bool = True, ttl: Duration | None = None
     ) -> None:
-        """As `RedisFilter.push`."""
+        """See `RedisFilter.push`."""
         await self._link.run(self._handle.push(filter, replace, ttl))
 
-    @classmethod
-    async def _open(cls, *arguments: Any, **options: Any) -> Self:
-        new = cls._described(*arguments, **options)
-        if options.get("ttl") is None:
-            await new._link.run(new._handle.reserve())
-        return new
+    async def _opened(self, reserves: bool) -> AsyncRedisFilter:
+        if reserves:
+            await self._link.run(self._handle.reserve())
+        return self
 
     async def _many(self, verb: str, items: Items) -> Any:
         calls: list[Call[bytes]] = []

@@ -1,4 +1,4 @@
-"""What a client of redis-py or valkey-py says of its server, and how to connect there."""
+"""Reads a redis-py or valkey-py client's settings, to connect to the same server."""
 
 import functools
 import importlib
@@ -19,7 +19,7 @@ _UNWANTED = re.compile("timeout|retry|health|cache|maint|orig_|parser|connection
 
 @functools.cache
 def library_of(client_class: type) -> tuple[str, bool]:
-    """Its name, and whether the class is for asyncio."""
+    """Returns "redis" or "valkey", and whether the class is for asyncio."""
     for base in client_class.__mro__:
         name = base.__module__.partition(".")[0]
         if name in ("redis", "valkey") and hasattr(base, "execute_command"):
@@ -31,8 +31,13 @@ def library_of(client_class: type) -> tuple[str, bool]:
 def _also_the_librarys(ours: type[Exception], library: str) -> type[Exception]:
     name = "ConnectionError" if issubclass(ours, ConnectionError) else "ResponseError"
     theirs = getattr(importlib.import_module(f"{library}.exceptions"), name)
-    members = {"__module__": "ironbloom", "__reduce__": lambda self: (ours, self.args)}
-    return type(ours.__name__, (ours, theirs), members)
+    members = {
+        "__module__": "ironbloom",
+        "__reduce__": lambda self: (ours, self.args),
+        "__repr__": ours.__repr__,
+    }
+    # Theirs comes first, since a built-in __init__ calls no other.
+    return type(ours.__name__, (theirs, ours), members)
 
 
 def _address(pool: Any) -> tuple[str, int | None]:
@@ -42,12 +47,20 @@ def _address(pool: Any) -> tuple[str, int | None]:
     return settings.get("host", "localhost"), int(settings.get("port", 6379))
 
 
-class Settings:
-    """A client's server, with the client's login, database and TLS.
+def _recipe(pool: Any) -> tuple[type, dict[str, Any]]:
+    """How a pool connects. The pool owns our link, which must not keep it alive."""
+    # A class with `connect_to` would ask the Sentinels by itself.
+    bases = pool.connection_class.__mro__
+    plain = next(base for base in bases if not hasattr(base, "connect_to"))
+    return plain, pool.connection_kwargs
 
-    The client's own connections cannot serve. It sends a command again when a reply is
-    lost, and a repeated add calls a new item old. And nothing can bound the time for
-    which it connects, asks Sentinels and retries.
+
+class Settings:
+    """Makes new connections to a client's server, with its login, database and TLS.
+
+    We cannot use the client's own connections. The client sends a command again when a
+    reply is lost, and a repeated add reports a new item as old. Nor can we limit how
+    long the client spends on connecting, asking Sentinels and retrying.
     """
 
     OURS = (ConnectionError, InDoubtError, MissingError, ServerError)
@@ -62,34 +75,36 @@ class Settings:
         )
         self._cluster = getattr(client, "nodes_manager", None)
         if self._cluster is None:
-            self._pool = client.connection_pool
+            pool = client.connection_pool
         elif is_async:
-            self._pool = next(iter(self._cluster.startup_nodes.values()))
+            pool = next(iter(self._cluster.startup_nodes.values()))
         else:
             connect = getattr(client, f"get_{self._library}_connection")
-            self._pool = connect(client.get_default_node()).connection_pool
-        self.most_connections = min(self._pool.max_connections, MOST_CONNECTIONS)
-        self._watcher = getattr(self._pool, "sentinel_manager", None)
-        pools = [self._pool]
+            pool = connect(client.get_default_node()).connection_pool
+        self._recipe = _recipe(pool)
+        self.most_connections = min(pool.max_connections, MOST_CONNECTIONS)
+        self._watcher = getattr(pool, "sentinel_manager", None)
+        pools = [pool]
         if self._watcher:
             pools = [sentinel.connection_pool for sentinel in self._watcher.sentinels]
-        self._given = {_address(pool): pool for pool in pools}
+        self._given = {_address(it): _recipe(it) for it in pools}
         if self._cluster:
             for node in self._cluster.startup_nodes.values():
-                self._given[node.host, int(node.port)] = self._pool
-        self.server = Server([*self._given], getattr(self._pool, "service_name", None))
+                self._given[node.host, int(node.port)] = self._recipe
+        self.server = Server([*self._given], getattr(pool, "service_name", None))
 
     def own(self, error: Exception) -> Exception:
-        """One of our errors, in a class that the client library's catches too."""
+        """Returns our error in a class that also derives from the client library's."""
         ours: type = error.__class__
         return _also_the_librarys(ours, self._library)(*error.args)
 
     def connection(self, node: Node, timeout: float) -> Any:
-        """One that is not connected yet."""
+        """Returns a connection object for the node. The caller connects it."""
         host, port, is_sentinel = node
-        pool = self._given[host, port] if is_sentinel else self._pool
-        given = pool.connection_kwargs.items()
-        settings = {name: value for name, value in given if not _UNWANTED.search(name)}
+        kind, given = self._given[host, port] if is_sentinel else self._recipe
+        settings = {
+            name: it for name, it in given.items() if not _UNWANTED.search(name)
+        }
         if self._cluster:
             # It would let a replica answer.
             settings.pop(f"{self._library}_connect_func", None)
@@ -99,8 +114,5 @@ class Settings:
             host = getattr(self._watcher, "_force_master_ip", None) or host
         if port is not None:
             settings |= {"host": host, "port": port}
-        # A class with `connect_to` would ask the Sentinels by itself.
-        bases = pool.connection_class.__mro__
-        plain = next(base for base in bases if not hasattr(base, "connect_to"))
         waiting = {"socket_timeout": timeout, "socket_connect_timeout": timeout}
-        return plain(**settings | waiting | {"protocol": 2})
+        return kind(**settings | waiting | {"protocol": 2})

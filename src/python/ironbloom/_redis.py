@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 from ._link import Link
 from ._named import NamedFilter
 from ._native import Filter
-from ._types import Array, Client, Duration, Item, Items, Options, Overlap, Stats
-
-if TYPE_CHECKING:
-    from typing_extensions import Self, Unpack
+from ._types import Array, Duration, Item, Items, Overlap, Stats
 
 
-class RedisFilter(NamedFilter[Link]):
-    """A filter on the server of your redis-py or valkey-py client.
+class RedisFilter(NamedFilter[Link, "RedisFilter"]):
+    """A filter on the server of your redis-py or valkey-py client. Threads may share it.
 
-    It has the methods of `Filter`, and threads may share it. The constructor names a
-    filter that exists, and sends nothing; `bloom` and its like create one.
+    `RedisFilter(client, name)` refers to a filter that exists, and sends nothing yet.
+    `bloom`, `counting`, `cuckoo` and `window` create one. It opens its own connections
+    with the client's settings, so give the database as `db=`: `select` has no effect.
 
     A missing filter or shard raises MissingError, or counts as empty with `missing_ok`.
     A call that gets no answer within `timeout` seconds raises ConnectionError. A write
@@ -27,78 +25,12 @@ class RedisFilter(NamedFilter[Link]):
 
     _LINK = Link
 
-    @classmethod
-    def bloom(
-        cls,
-        client: Client,
-        name: str | bytes,
-        capacity: int,
-        error: float = 0.01,
-        **options: Unpack[Options],
-    ) -> Self:
-        """Opens a Bloom filter, and creates it if it is missing.
-
-        One that exists with another kind, form, seed or error rate raises ServerError.
-        With `missing_ok`, an add creates it again if it is lost later. With `ttl`, only
-        an add creates it, it expires that long after the last add, and `missing_ok` is
-        implied.
-        """
-        return cls._open(client, name, Filter.bloom, capacity, error, **options)
-
-    @classmethod
-    def counting(
-        cls,
-        client: Client,
-        name: str | bytes,
-        capacity: int,
-        error: float = 0.01,
-        **options: Unpack[Options],
-    ) -> Self:
-        """As `bloom`, for a counting filter, which can remove and count."""
-        return cls._open(client, name, Filter.counting, capacity, error, **options)
-
-    @classmethod
-    def cuckoo(
-        cls,
-        client: Client,
-        name: str | bytes,
-        capacity: int,
-        error: float = 0.01,
-        **options: Unpack[Options],
-    ) -> Self:
-        """As `bloom`, for a cuckoo filter, which can remove and count."""
-        return cls._open(client, name, Filter.cuckoo, capacity, error, **options)
-
-    @classmethod
-    def window(
-        cls,
-        client: Client,
-        name: str | bytes,
-        capacity: int,
-        error: float,
-        window: Duration,
-        *,
-        refresh: bool = False,
-        **options: Unpack[Options],
-    ) -> Self:
-        """As `bloom`, for a filter that forgets. See `Filter.window`."""
-        return cls._open(
-            client,
-            name,
-            Filter.window,
-            capacity,
-            error,
-            window,
-            refresh=refresh,
-            **options,
-        )
-
     def add(self, item: Item, /) -> bool:
-        """Adds an item, and says whether it was new. Only one caller is told so."""
+        """Adds an item, and says whether it was new. Of racing callers, one gets True."""
         return bool(self._link.run(self._handle.one("add", item)))
 
     def __contains__(self, item: Item, /) -> bool:
-        """Whether the item may be present."""
+        """Says whether the item may be present. False is certain."""
         return bool(self._link.run(self._handle.one("contains", item)))
 
     def update(self, items: Items, /) -> None:
@@ -110,7 +42,7 @@ class RedisFilter(NamedFilter[Link]):
     @overload
     def add_many(self, items: Iterable[Item], /) -> list[bool]: ...
     def add_many(self, items: Items, /) -> Any:
-        """As `update`, and says for each item whether it was new."""
+        """Adds the items like `update`, and says for each item whether it was new."""
         return self._many("add", items)
 
     @overload
@@ -118,15 +50,15 @@ class RedisFilter(NamedFilter[Link]):
     @overload
     def contains_many(self, items: Iterable[Item], /) -> list[bool]: ...
     def contains_many(self, items: Items, /) -> Any:
-        """For each item, whether it may be present: a list, or the given kind of array."""
+        """Says for each item whether it may be present. See `Filter.contains_many`."""
         return self._many("contains", items)
 
     def remove(self, item: Item, /) -> bool:
-        """Removes one copy of an item that you added, and says whether it did."""
+        """Removes one copy of an item, and says whether it did. See `Filter.remove`."""
         return bool(self._link.run(self._handle.one("remove", item)))
 
     def count(self, item: Item, /) -> int:
-        """The item's copies in a counting or cuckoo filter. It is never too low."""
+        """Returns how often the item was added and not removed. See `Filter.count`."""
         return self._link.run(self._handle.one("count", item))
 
     def clear(self) -> None:
@@ -134,7 +66,7 @@ class RedisFilter(NamedFilter[Link]):
         self._link.run(self._handle.tell("CLEAR"))
 
     def compact(self) -> None:
-        """Gives back the tables that a cuckoo filter can do without."""
+        """Frees the memory that a cuckoo filter no longer needs after removals."""
         self._link.run(self._handle.tell("COMPACT"))
 
     def delete(self) -> None:
@@ -142,44 +74,46 @@ class RedisFilter(NamedFilter[Link]):
         self._link.run(self._handle.delete())
 
     def merge(self, other: RedisFilter, /) -> None:
-        """Adds every item of a filter in the same slot. See `Filter.merge`."""
-        self._link.run(self._handle.combine("MERGE", self._handle_beside(other)))
+        """Adds every item of `other`, on the server. See `Filter.merge`.
+
+        Both need the same client, no shards, and in a cluster the same hash slot.
+        """
+        self._link.run(self._handle.merge(self._handle_beside(other)))
 
     def intersect(self, other: RedisFilter, /) -> None:
-        """Keeps only the items that a filter in the same slot holds too."""
-        self._link.run(self._handle.combine("INTER", self._handle_beside(other)))
+        """Keeps only the items that `other` holds too. The rules of `merge` apply."""
+        self._link.run(self._handle.intersect(self._handle_beside(other)))
 
     def overlap(self, other: RedisFilter, /) -> Overlap:
-        """Estimates the items in either and in both, of filters that could merge."""
+        """Estimates how many items the two filters share. The rules of `merge` apply."""
         return self._link.run(self._handle.overlap(self._handle_beside(other)))
 
     def __len__(self) -> int:
-        """The items that the filter has counted."""
+        """Returns the number of items, which may be a little low."""
         return self._link.run(self._handle.len())
 
     def stats(self) -> Stats:
-        """The filter's kind, size and error rates."""
+        """Returns the filter's kind, size and error rates."""
         return self._link.run(self._handle.stats())
 
     def pull(self) -> Filter:
-        """A copy with every item that the filter held when the call began."""
+        """Downloads a copy, with every item that the filter held when the call began."""
         return self._link.run(self._handle.pull())
 
     def push(
         self, filter: Filter, /, *, replace: bool = True, ttl: Duration | None = None
     ) -> None:
-        """Stores a copy atomically: readers see the old filter or all of the new one.
+        """Uploads `filter` to this key. Readers see the old filter or all of the new one.
 
-        A failure leaves the old one, unless its message says otherwise.
+        With `replace=False`, an existing filter raises ServerError. With `ttl`, the key
+        expires. A failure leaves the old filter, unless its message says otherwise.
         """
         self._link.run(self._handle.push(filter, replace, ttl))
 
-    @classmethod
-    def _open(cls, *arguments: Any, **options: Any) -> Self:
-        new = cls._described(*arguments, **options)
-        if options.get("ttl") is None:
-            new._link.run(new._handle.reserve())
-        return new
+    def _opened(self, reserves: bool) -> RedisFilter:
+        if reserves:
+            self._link.run(self._handle.reserve())
+        return self
 
     def _many(self, verb: str, items: Items) -> Any:
         answers = bytearray()

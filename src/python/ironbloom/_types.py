@@ -31,7 +31,7 @@ Client: TypeAlias = Any
 
 
 class Options(TypedDict, total=False):
-    """What the constructors of a filter on a server take, beside its size."""
+    """The keyword arguments of `RedisFilter.bloom` and the other constructors."""
 
     form: Form
     seed: Item | None
@@ -41,7 +41,7 @@ class Options(TypedDict, total=False):
 
 
 class Stats(TypedDict):
-    """A filter's state, over all of its shards. RedisBloom does not tell its rates."""
+    """A filter's state, over all of its shards. On RedisBloom, the error rates are None."""
 
     kind: str
     form: Form
@@ -56,7 +56,7 @@ class Stats(TypedDict):
 
 
 class Overlap(TypedDict):
-    """Estimates of the items that are in either of two filters, and in both.
+    """Estimates of how many items are in either of two filters, and in both.
 
     The true intersection is within `error` items of the estimate, about 99 times in 100.
     """

@@ -2,8 +2,8 @@
 
     DUPEFILTER_CLASS = "ironbloom.scrapy.DupeFilter"
 
-It reaches the server by scrapy-redis's settings, or else by REDIS_URL. Its own are
-IRONBLOOM_RECRAWL_AFTER, IRONBLOOM_CAPACITY, IRONBLOOM_ERROR and IRONBLOOM_KEY.
+It connects as scrapy-redis does, or to REDIS_URL if that is not installed. Its own settings
+are IRONBLOOM_RECRAWL_AFTER, IRONBLOOM_CAPACITY, IRONBLOOM_ERROR and IRONBLOOM_KEY.
 """
 
 from datetime import timedelta
@@ -62,7 +62,7 @@ def _open(
 
 
 def _of_the_set(client: Client, verb: str, key: str, *words: Item) -> Any:
-    """None once it is no set: the filter may take its place when it is empty."""
+    """Runs a set command. Returns None if a filter has taken the emptied set's key."""
     [reply] = Link.of(client).send(key, [(verb, key, *words)], TIMEOUT)
     if isinstance(reply, ServerError) and not str(reply).startswith("WRONGTYPE"):
         raise Link.of(client).own(reply)
@@ -114,7 +114,7 @@ class DupeFilter(RFPDupeFilter):
 
     @classmethod
     def from_spider(cls, spider: Spider) -> "DupeFilter":
-        """For scrapy-redis's scheduler."""
+        """scrapy-redis's scheduler creates its dupefilter with this."""
         return cls.from_crawler(spider.crawler)
 
     def request_seen(self, request: Request) -> bool:
@@ -134,7 +134,7 @@ class DupeFilter(RFPDupeFilter):
             return False
 
     def clear(self) -> None:
-        """scrapy-redis calls it when a crawl ends, unless SCHEDULER_PERSIST is set."""
+        """Deletes the filter. scrapy-redis does so after a crawl, unless SCHEDULER_PERSIST."""
         self.seen.delete()
         if self.inherited:
             self.inherited.delete()

@@ -34,7 +34,8 @@ impl Connection {
 
     /// The reply to a command that goes before `post`, within its time.
     pub fn ask(&mut self, post: &Post, command: &Cmd) -> io::Result<Value> {
-        let mut aside = Post::new(post.node.clone(), Duration::ZERO, post.time_left());
+        let time = post.time_left();
+        let mut aside = Post::new(post.node.clone(), Duration::ZERO, time, time);
         aside.push(command);
         self.write(&mut aside)?;
         self.read(&mut aside).map(|()| aside.replies.remove(0))

@@ -64,7 +64,7 @@ impl Nodes {
         let kept = self.connections.remove(&post.node);
         let mut connection = kept.map_or_else(|| self.connect(post), Ok)?;
         // Any reply shows that the server has not closed the connection, and ends its idleness.
-        let ping = (!post.is_repeatable()).then(|| connection.ask(post, &redis::cmd("PING")));
+        let ping = (!post.is_repeatable).then(|| connection.ask(post, &redis::cmd("PING")));
         let written = ping.transpose().and_then(|_| connection.write(post));
         written.map(|()| connection).map_err(|error| self.lost(post, &error))
     }

@@ -8,7 +8,7 @@ use std::thread;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
-use ironbloom::raw::{Reader, Replacement, Writer};
+use ironbloom::raw::{Reader, Replacement};
 use ironbloom::{Filter, Sharded};
 
 use super::Transfer;
@@ -20,23 +20,8 @@ pub fn read(path: &Path) -> Result<Transfer<'_>> {
     let failure = || format!("cannot read {}", path.display());
     let reader = Reader::open(path).with_context(failure)?;
     let count = reader.shards() as usize;
-    Ok(Transfer {
-        count,
-        each: Box::new(reader.map(move |s| s.with_context(failure))),
-        expiry: None,
-    })
-}
-
-pub fn write(
-    path: &Path,
-    count: usize,
-    shards: impl Iterator<Item = Result<Filter>>,
-    may_replace: bool,
-) -> Result<()> {
-    replace_with(path, may_replace, |output| {
-        let mut writer = Writer::new(output, count as u32)?;
-        shards.into_iter().try_for_each(|shard| Ok(writer.write(&shard?)?))
-    })
+    let each = Box::new(reader.map(move |shard| shard.with_context(failure)));
+    Ok(Transfer { count, each, expiry: None })
 }
 
 /// Replaces a file atomically with what `fill` writes, once no other run is changing it.
@@ -81,39 +66,31 @@ pub fn lock(path: &Path) -> Result<File> {
     lock().with_context(|| format!("cannot lock {}", path.display()))
 }
 
-/// Tells a file from one that replaced it, or was copied over it. A pipe has none.
-#[derive(PartialEq)]
-struct Stamp {
-    inode: u64,
-    bytes: u64,
-    modified: SystemTime,
-}
+/// The inode, size and time that tell a file from one that replaced it. A pipe has none.
+type Stamp = Option<(u64, u64, SystemTime)>;
 
-impl Stamp {
-    fn of(path: &Path) -> Result<Option<Self>> {
-        let file = path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
-        let stamp = Self { inode: file.ino(), bytes: file.len(), modified: file.modified()? };
-        Ok(file.is_file().then_some(stamp))
-    }
+fn stamp_of(path: &Path) -> Result<Stamp> {
+    let file = path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(file.is_file().then_some((file.ino(), file.len(), file.modified()?)))
 }
 
 /// A file's filter, in memory.
 pub struct Opened<'a> {
     path: &'a Path,
-    stamp: Option<Stamp>,
+    stamp: Stamp,
     pub filter: Sharded,
 }
 
 impl<'a> Opened<'a> {
     pub fn new(path: &'a Path) -> Result<Self> {
         // The stamp is taken first, so a file that is replaced in between is merely read once more.
-        let stamp = Stamp::of(path)?;
+        let stamp = stamp_of(path)?;
         Ok(Self { path, stamp, filter: Sharded::new(read(path)?.each.collect::<Result<_>>()?) })
     }
 
     /// Reads the file again if it has changed.
     pub fn refresh(&mut self) -> Result<()> {
-        if Stamp::of(self.path)? != self.stamp {
+        if stamp_of(self.path)? != self.stamp {
             // So that memory never holds both.
             self.filter = Sharded::new(vec![Filter::bloom(1, 0.01)?]);
             *self = Self::new(self.path)?;
@@ -127,7 +104,7 @@ impl<'a> Opened<'a> {
             let mut replacement = Replacement::of(self.path)?;
             self.filter.write_to(replacement.output())?;
             // Such as `mv`, which takes no lock.
-            ensure!(Stamp::of(self.path)? == self.stamp, "another program has replaced it");
+            ensure!(stamp_of(self.path)? == self.stamp, "another program has replaced it");
             Ok(replacement.commit(true)?)
         };
         save().with_context(|| format!("cannot write {}", self.path.display()))

@@ -58,12 +58,9 @@ impl<'a> Held<'a> {
                     let adding = Adding { now: now(), repeat, budget: &Unlimited };
                     let outcome = shard.add(own.iter().copied(), &adding);
                     refusal = refusal.or(outcome.refusal);
-                    Ok(outcome
-                        .answers
-                        .iter()
-                        .chain(std::iter::repeat(false))
-                        .take(own.len())
-                        .collect())
+                    let mut answers = Vec::from_iter(outcome.answers.iter());
+                    answers.resize(own.len(), false);
+                    Ok(answers)
                 })?;
                 let each = is_new.into_iter().map(u64::from).collect();
                 Ok(Answers { each, in_doubt: Vec::new(), refusal: refusal.map(Into::into) })

@@ -3,15 +3,15 @@
 mod file;
 mod held;
 
-use std::convert::Infallible;
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::fmt::{self, Display};
-use std::os::unix::ffi::OsStringExt;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::{OsStringValueParser, TypedValueParser};
+use ironbloom::raw::Writer;
 use ironbloom::{Filter, Sharded};
 
 pub use file::{lock, replace_with};
@@ -31,12 +31,9 @@ pub enum Place {
 
 impl Place {
     pub fn parser() -> impl TypedValueParser<Value = Self> {
-        OsStringValueParser::new().try_map(|argument| {
-            let name = argument.into_vec();
-            Ok::<_, Infallible>(match name.strip_prefix(b"file:") {
-                Some(path) => Self::File(OsString::from_vec(path.into()).into()),
-                None => Self::Key(name),
-            })
+        OsStringValueParser::new().map(|name| match name.as_bytes().strip_prefix(b"file:") {
+            Some(path) => Self::File(OsStr::from_bytes(path).into()),
+            None => Self::Key(name.as_bytes().into()),
         })
     }
 
@@ -233,12 +230,16 @@ impl Store {
         match self {
             Self::File(path) => {
                 let (shards, mut stats) = (source.into_transfer()?, Vec::new());
-                let each = shards.each.map(|shard| {
-                    let shard = shard?;
-                    stats.push(Stats::of(&shard)?);
-                    interrupt::check().map(|()| shard)
-                });
-                file::write(path, shards.count, each, terms.may_replace)?;
+                replace_with(path, terms.may_replace, |output| {
+                    let mut writer = Writer::new(output, shards.count as u32)?;
+                    for shard in shards.each {
+                        let shard = shard?;
+                        stats.push(Stats::of(&shard)?);
+                        interrupt::check()?;
+                        writer.write(&shard)?;
+                    }
+                    Ok(())
+                })?;
                 Ok(Stats::combined(&stats))
             }
             Self::Key(server, name) => server.run(|remote| source.upload(remote, name, terms)),
