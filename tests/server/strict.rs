@@ -85,7 +85,7 @@ fn put_creates_what_it_describes_and_checks_what_exists() {
 fn what_put_creates_grows_unless_it_says_otherwise() {
     let server = Server::start();
     let lines = [
-        ("CONFIG SET bf-expansion-factor 0", "+OK"),
+        ("CONFIG SET bf.bf-expansion-factor 0", "+OK"),
         ("BF.PUT k CAPACITY 1 ERROR 0.0001 ITEMS a b c", "111"),
         ("BF.PUT fourfold CAPACITY 1 ERROR 0.0001 EXPANSION 4 ITEMS a", "1"),
         ("BF.PUT fourfold CAPACITY 9 ERROR 0.0001 ITEMS a b", "01"),

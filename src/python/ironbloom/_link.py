@@ -51,12 +51,12 @@ class _Link(Settings):
                 "give a client with a pool, and its database as db="
             )
         owner = members.get("connection_pool", client)
-        link: Self | None = vars(owner).get("_ironbloom")
-        if link is None:
-            link = vars(owner).setdefault("_ironbloom", cls(client))
+        links: dict[str, Self] = vars(owner)
+        if "_ironbloom" not in links:
+            link = links.setdefault("_ironbloom", cls(client))
             of_cluster = "aclose" if cls.IS_ASYNC else "close"
             link._close_with(owner, of_cluster if owner is client else "disconnect")
-        return link
+        return links["_ironbloom"]
 
     def send(
         self, key: Item, commands: Commands, timeout: float, is_repeatable: bool = True
@@ -219,10 +219,10 @@ class AsyncLink(_Link):
     async def _begin_in(self, loop: asyncio.AbstractEventLoop) -> tuple[Any, ...]:
         most = self.most_connections
         life = _life_of(defaultdict(lambda: (asyncio.Semaphore(most), [])))
-        state = await anext(life), defaultdict(lambda: _Lane(MOST_CONNECTIONS)), life
+        lanes: dict[object, _Lane] = defaultdict(lambda: _Lane(MOST_CONNECTIONS))
         for ended in [it for it in [*self._loops] if it.is_closed()]:
             self._loops.pop(ended, None)
-        return self._loops.setdefault(loop, state)
+        return self._loops.setdefault(loop, (await anext(life), lanes, life))
 
     async def _deliver(
         self, call: Call[Any], pools: dict[Node, Pool], post: int, node: Node
