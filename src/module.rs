@@ -12,6 +12,7 @@ fn load(setup: &Setup, arguments: &[Arg]) -> Result<(), String> {
     host::registry::register(setup, commands::TABLE)?;
     host::limits::follow_configuration(setup)?;
     host::terms::follow(setup)?;
+    host::sentinel::follow(setup)?;
     host::origin::follow_slot_imports(setup);
     host::metrics::register(setup)
 }

@@ -15,9 +15,10 @@ pub fn guard(call: &mut Call) -> Response {
         [_, _, _, cache_key] => call.get_string(cache_key)?,
         _ => return Err(wrong_arity(args[0].bytes())),
     };
+    let may_be_replaced = call.context.may_be_replaced();
     let key = call.read_key(&args[1]);
     let filter = key.any_filter()?.inspect(|filter| trust::note_guarding(filter));
-    let trust = filter.map(|filter| call.context.trust_in(filter));
+    let trust = filter.map(|filter| call.context.trust_in(filter)).filter(|_| !may_be_replaced);
     let (verdict, counter) = match (&cached, trust) {
         (Some(_), _) => (c"hit", &metrics::GUARD_HIT),
         (None, Some(Trust::Trusted)) if lookups::look_up_one(filter, &args[2])? => {

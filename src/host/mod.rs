@@ -31,6 +31,7 @@ mod rdb;
 pub mod refills;
 pub mod registry;
 mod reply;
+pub mod sentinel;
 pub mod server;
 pub mod settings;
 mod strings;

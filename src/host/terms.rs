@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleEvent, RedisModuleSwapDbInfo};
 
 use super::trust::{LAST_NUMBER, Trust};
-use super::{Context, Setup};
+use super::{Context, Setup, sentinel};
 
 pub(super) type Term = u32;
 
@@ -46,6 +46,7 @@ pub(super) fn break_since(context: &Context, term: Term) -> Option<Trust> {
 pub fn follow(setup: &Setup) -> Result<(), String> {
     extern "C" fn note_role(_: *mut RedisModuleCtx, _: RedisModuleEvent, _: u64, _: *mut c_void) {
         OF_ROLE_CHANGE.store(begin(), Relaxed);
+        sentinel::end_doubt();
     }
     extern "C" fn note_swap(_: *mut RedisModuleCtx, _: RedisModuleEvent, _: u64, it: *mut c_void) {
         // SAFETY: that is this event's data.

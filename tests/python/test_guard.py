@@ -209,7 +209,7 @@ def test_no_reader_believes_a_primary_that_sentinel_has_replaced(watched):
             )
 
         wait_until("it names the replica", has_moved)
-        assert primary.run("BF.GUARD", FILTER, "bob")[0] == b"absent"
+        assert primary.run("BF.GUARD", FILTER, "bob")[0] == b"unguarded"
         assert guard.ask("bob")[0] == "unguarded"
 
 
