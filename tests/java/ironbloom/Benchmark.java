@@ -2,7 +2,6 @@ package ironbloom;
 
 import static ironbloom.harness.Client.Topology.STANDALONE;
 
-import io.lettuce.core.RedisClient;
 import ironbloom.harness.Client;
 import ironbloom.harness.Programs;
 import ironbloom.harness.Redis;
@@ -24,6 +23,8 @@ import java.util.function.ToDoubleFunction;
 import java.util.stream.LongStream;
 import org.redisson.api.RBloomFilter;
 import org.redisson.api.RedissonClient;
+import redis.clients.jedis.ConnectionPoolConfig;
+import redis.clients.jedis.RedisClient;
 
 /** Measures RedisFilter beside Redisson's RBloomFilter. Its arguments are the module's path and the rounds. */
 public final class Benchmark {
@@ -36,6 +37,9 @@ public final class Benchmark {
 
     /** Each takes one item, or a batch. */
     private record Filter(Consumer<List<String>> lookUp, Consumer<List<String>> add) {}
+
+    /** A turn makes calls of {@code size} items, drawn from the first {@code range}, up to {@code mostItems} in all. */
+    private record Load(String name, int size, long mostItems, long range) {}
 
     private record Turn(double calls, double seconds, double serverSeconds) {}
 
@@ -60,7 +64,14 @@ public final class Benchmark {
 
     private void run() throws Exception {
         var redisson = Client.redisson(STANDALONE, redis.ownPort, 2);
-        var jedis = Client.jedis(STANDALONE, redis.ownPort, 2);
+        // As many connections as Redisson has by default.
+        var pool = new ConnectionPoolConfig();
+        pool.setMaxTotal(CALLERS);
+        pool.setMaxIdle(CALLERS);
+        var jedis = RedisClient.builder()
+                .hostAndPort(Programs.HOST, redis.ownPort)
+                .poolConfig(pool)
+                .build();
         var spring = Client.spring(STANDALONE, redis.ownPort, 3);
         contenders.put("RBloomFilter", name -> rival(redisson, name));
         contenders.put("Ours, Redisson", name -> ours(redisson, name));
@@ -74,16 +85,18 @@ public final class Benchmark {
                 "%n%-14s %-15s %14s %11s %10s %12s%n",
                 "", "", "server ns/item", "times less", "calls/s", "server busy");
         for (int size : new int[] {1, 100}) {
-            compare("lookup", size, (label, open) -> open.apply(label).lookUp);
-            compare("add", size, (label, open) -> {
-                redis.run("DEL", "empty", "{empty}:config");
-                return open.apply("empty").add;
+            // Half of the items that are looked up are present.
+            compare(new Load("lookup", size, Long.MAX_VALUE, 2L * ITEMS), (label, open) -> open.apply(label).lookUp);
+            // New items go into a filter that is half full, until it is full or the time is up.
+            compare(new Load("add", size, ITEMS / 2, 1_000_000L * ITEMS), (label, open) -> {
+                copy(label + " half", "filling");
+                return open.apply("filling").add;
             });
         }
 
         System.out.printf("%nMedian latency of one caller, in µs%n");
         String key = "Ours, Jedis";
-        var lettuce = RedisClient.create("redis://" + Programs.HOST + ":" + redis.ownPort)
+        var lettuce = io.lettuce.core.RedisClient.create("redis://" + Programs.HOST + ":" + redis.ownPort)
                 .connect()
                 .sync();
         compareLatency(
@@ -101,7 +114,17 @@ public final class Benchmark {
 
     private static Filter ours(Object client, String name) {
         RedisFilter<String> filter = RedisFilter.bloom(Server.of(client), name, ITEMS, ERROR);
-        return new Filter(filter::mightContainEach, filter::putEach);
+        return new Filter(
+                items -> consume(items, filter::mightContain, filter::mightContainEach),
+                items -> consume(items, filter::put, filter::putEach));
+    }
+
+    private static void consume(List<String> items, Consumer<String> one, Consumer<List<String>> many) {
+        if (items.size() == 1) {
+            one.accept(items.get(0));
+        } else {
+            many.accept(items);
+        }
     }
 
     private static String item(long number) {
@@ -111,6 +134,9 @@ public final class Benchmark {
     private void fill(String label, Function<String, Filter> open) {
         Filter filter = open.apply(label);
         for (int start = 0; start < ITEMS; start += 500) {
+            if (start == ITEMS / 2) {
+                copy(label, label + " half");
+            }
             filter.add.accept(LongStream.range(start, start + 500)
                     .mapToObj(Benchmark::item)
                     .toList());
@@ -118,25 +144,31 @@ public final class Benchmark {
         System.out.printf("%-15s %,d bytes%n", label, (Long) redis.run("MEMORY", "USAGE", label));
     }
 
+    /** An RBloomFilter has a second key. */
+    private void copy(String from, String to) {
+        redis.run("COPY", from, to, "REPLACE");
+        redis.run("COPY", "{" + from + "}:config", "{" + to + "}:config", "REPLACE");
+    }
+
     private interface Calls {
         Consumer<List<String>> of(String label, Function<String, Filter> open);
     }
 
     /** The contenders take turns. The first rounds only warm up the JVM. */
-    private void compare(String what, int size, Calls calls) throws Exception {
+    private void compare(Load load, Calls calls) throws Exception {
         Map<String, List<Turn>> turns = new LinkedHashMap<>();
         for (int round = -WARM_UP_ROUNDS; round < rounds; round++) {
             for (var contender : contenders.entrySet()) {
-                Turn turn = turn(calls.of(contender.getKey(), contender.getValue()), size);
+                Turn turn = turn(calls.of(contender.getKey(), contender.getValue()), load);
                 turns.computeIfAbsent(contender.getKey(), label -> new ArrayList<>())
                         .add(turn);
             }
         }
-        ToDoubleFunction<Turn> cost = turn -> 1e9 * turn.serverSeconds / (turn.calls * size);
+        ToDoubleFunction<Turn> cost = turn -> 1e9 * turn.serverSeconds / (turn.calls * load.size);
         double rivals = median(turns.values().iterator().next(), cost);
         turns.forEach((label, own) -> System.out.printf(
                 "%-14s %-15s %,14.0f %11.1f %,10.0f %11.0f%%%n",
-                what + " of " + size,
+                load.name + " of " + load.size,
                 label,
                 median(own, cost),
                 rivals / median(own, cost),
@@ -144,15 +176,14 @@ public final class Benchmark {
                 median(own, turn -> 100 * turn.serverSeconds / turn.seconds)));
     }
 
-    /** Half of the items that are looked up are present. */
-    private Turn turn(Consumer<List<String>> call, int size) throws Exception {
+    private Turn turn(Consumer<List<String>> call, Load load) throws Exception {
         double serverStart = serverSeconds();
         long start = System.nanoTime();
         Callable<Long> caller = () -> {
             long calls = 0;
-            for (; System.nanoTime() - start < TURN_NANOS; calls++) {
+            for (; System.nanoTime() - start < TURN_NANOS && calls * load.size < load.mostItems / CALLERS; calls++) {
                 call.accept(ThreadLocalRandom.current()
-                        .longs(size, 0, 2L * ITEMS)
+                        .longs(load.size, 0, load.range)
                         .mapToObj(Benchmark::item)
                         .toList());
             }
