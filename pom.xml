@@ -90,6 +90,20 @@
         <version>3.6.1</version>
         <configuration>
           <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Djava.io.tmpdir=${java.io.tmpdir}</argLine>
+          <redirectTestOutputToFile>true</redirectTestOutputToFile>
+          <!-- The slowest class, GuideTest, then starts early. -->
+          <runOrder>alphabetical</runOrder>
+          <properties>
+            <!-- The classes run side by side, since they mostly wait for their servers. -->
+            <configurationParameters>
+              junit.jupiter.execution.parallel.enabled = true
+              junit.jupiter.execution.parallel.mode.classes.default = concurrent
+              junit.jupiter.execution.parallel.config.strategy = fixed
+              junit.jupiter.execution.parallel.config.fixed.parallelism = 4
+              junit.jupiter.execution.parallel.config.fixed.max-pool-size = 4
+              junit.jupiter.execution.timeout.default = 5m
+            </configurationParameters>
+          </properties>
         </configuration>
       </plugin>
       <plugin>

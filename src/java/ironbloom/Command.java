@@ -1,7 +1,5 @@
 package ironbloom;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import java.util.ArrayList;
 import java.util.List;
 
@@ -13,13 +11,14 @@ import java.util.List;
  *     {@link Server} has to stop that.
  */
 record Command(String name, byte[] key, byte[][] arguments, boolean isOnceOnly) {
-    /** Takes bytes as they are, a list word by word, and anything else as text. */
+    /** Each word is a byte array, a list of more words, or something that is sent as its text. */
     static Command of(String name, byte[] key, Object... words) {
-        return new Command(
-                name, key, append(new ArrayList<>(List.<byte[]>of(key)), words).toArray(byte[][]::new), false);
+        List<byte[]> arguments = new ArrayList<>(List.<byte[]>of(key));
+        append(arguments, words);
+        return new Command(name, key, arguments.toArray(byte[][]::new), false);
     }
 
-    private static List<byte[]> append(List<byte[]> arguments, Object[] words) {
+    private static void append(List<byte[]> arguments, Object[] words) {
         for (Object word : words) {
             if (word instanceof List<?> list) {
                 append(arguments, list.toArray());
@@ -27,7 +26,6 @@ record Command(String name, byte[] key, byte[][] arguments, boolean isOnceOnly) 
                 arguments.add(word instanceof byte[] bytes ? bytes : Items.utf8(word.toString()));
             }
         }
-        return arguments;
     }
 
     Command onceOnly() {
@@ -37,7 +35,7 @@ record Command(String name, byte[] key, byte[][] arguments, boolean isOnceOnly) 
     /** The exception for an error reply. */
     RefusedException refused(String error) {
         if (error.startsWith("NOFILTER")) {
-            return new MissingFilterException("there is no filter named " + shownKey());
+            return new MissingFilterException("there is no filter named " + Items.shown(key));
         }
         boolean isUnknown = error.startsWith("ERR unknown command");
         return new RefusedException(isUnknown ? "the server lacks the ironbloom module, 0.4 or later" : error);
@@ -45,14 +43,9 @@ record Command(String name, byte[] key, byte[][] arguments, boolean isOnceOnly) 
 
     /** The exception for a command that got no reply. */
     UnreachableException unanswered(boolean mayHaveRun, Throwable cause) {
-        String what = name + " on " + shownKey();
+        String what = name + " on " + Items.shown(key);
         return isOnceOnly && mayHaveRun
                 ? new InDoubtException("the reply to " + what + " was lost, so it may or may not have run", cause)
                 : new UnreachableException("the server did not answer " + what, cause);
-    }
-
-    /** A name often holds a user's input, which must not start a new line in a log. */
-    String shownKey() {
-        return '"' + new String(key, UTF_8).replaceAll("\\p{Cc}", "?") + '"';
     }
 }

@@ -1,9 +1,8 @@
 package ironbloom;
 
 /** A call to the server failed. The subclass says how. */
+@SuppressWarnings("serial")
 public abstract class FilterException extends RuntimeException {
-    private static final long serialVersionUID = 1;
-
     FilterException(String message, Throwable cause) {
         super(message, cause);
     }

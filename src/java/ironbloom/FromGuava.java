@@ -11,7 +11,7 @@ import java.nio.charset.Charset;
 public final class FromGuava {
     private FromGuava() {}
 
-    /** Opens the filter with the funnel that Guava's {@code BloomFilter} had. A filter from elsewhere is refused. */
+    /** Opens the imported filter. {@code funnel} must be the one that the original {@code BloomFilter} had. */
     public static <T> RedisFilter<T> open(Server server, String name, Funnel<? super T> funnel) {
         return RedisFilter.open(server, name, "guava", item -> {
             var bytes = new ByteArrayOutputStream();

@@ -9,7 +9,7 @@ import org.redisson.client.codec.Codec;
 public final class FromRedisson {
     private FromRedisson() {}
 
-    /** Opens the filter with the {@code getCodec()} of the {@code RBloomFilter}. A filter from elsewhere is refused. */
+    /** Opens the imported filter. {@code codec} must be the original {@code RBloomFilter}'s {@code getCodec()}. */
     public static <T> RedisFilter<T> open(Server server, String name, Codec codec) {
         return RedisFilter.open(server, name, "redisson", item -> {
             try {

@@ -19,7 +19,8 @@ import java.util.stream.Stream;
  * <p>Until that scan has ended, and whenever the server may have lost an add, every lookup goes to the database. So do
  * lookups while the server is down: the first waits about 200 ms, and the next ones do not wait.
  *
- * <p>A key is any item that a {@link RedisFilter} takes. Threads may share a guard.
+ * <p>A key is a {@code String}, a {@code byte[]}, an integer, a {@code UUID}, a {@code BigDecimal} or a date. A lookup
+ * of anything else goes to the database. Threads may share a guard.
  */
 public final class Guard implements AutoCloseable {
     /** Only {@code ABSENT} lets you skip the database. {@code UNGUARDED} means that the guard cannot tell now. */
@@ -39,21 +40,20 @@ public final class Guard implements AutoCloseable {
         void run() throws E;
     }
 
-    private final GuardFilter filter;
+    final GuardFilter filter;
     private final ScheduledExecutorService refills = Executors.newSingleThreadScheduledExecutor(TimeLimit::daemon);
     private final double nanosBetweenChecks;
     private final AtomicLong lastCheck = new AtomicLong(System.nanoTime() - Long.MAX_VALUE / 2);
 
     private Guard(Builder settings) {
-        filter = new GuardFilter(
-                settings.server, settings.name, settings.error, settings.capacity, "FORM", settings.form);
+        filter = new GuardFilter(settings.server, settings.name, settings.error, settings.capacity, settings.form);
         nanosBetweenChecks = 1e9 / settings.checks;
         var schedule = List.of("EVERY", Option.seconds(settings.every), "GRACE", Option.seconds(settings.grace));
         var keys = settings.keys;
         refills.scheduleWithFixedDelay(() -> Refill.runIfDue(filter, schedule, keys), 0, 1, TimeUnit.SECONDS);
     }
 
-    /** Starts to describe a guard. Its filter is the key <code>{name}:filter</code>. */
+    /** Returns a builder for the guard of this name. Its Redis key is <code>{name}:filter</code>. */
     public static Builder builder(Server server, String name) {
         return new Builder(server, name);
     }
@@ -61,8 +61,8 @@ public final class Guard implements AutoCloseable {
     /**
      * Returns what {@code finder} finds, or nothing without calling it if the key is certainly absent.
      *
-     * <p>As a check, a few absent keys go to the database anyway. If one has a row, some writer has skipped the guard.
-     * The row is then returned, and lookups are unguarded until a new scan has ended.
+     * <p>One absent key a second goes to the database anyway, as a {@link Builder#checks check}. If it has a row, some
+     * writer has not added its keys. The row is returned, and all lookups go to the database until the next scan ends.
      */
     public <K, V, E extends Exception> Optional<V> get(K key, Finder<? super K, V, E> finder) throws E {
         boolean isAbsent = ask(key) == Verdict.ABSENT;
@@ -71,19 +71,14 @@ public final class Guard implements AutoCloseable {
         }
         Optional<V> row = finder.find(key);
         if (isAbsent && row.isPresent()) {
-            reportMissed(key);
+            filter.reportMissed(key);
         }
         return row;
     }
 
     /** Says whether the database is worth asking. It never throws. Unlike {@link #get}, it makes no checks. */
     public Verdict ask(Object key) {
-        try {
-            return key == null ? Verdict.UNGUARDED : filter.ask(Items.bytes(key));
-        } catch (IllegalArgumentException notAnItem) {
-            filter.warn("a lookup went to the database", notAnItem);
-            return Verdict.UNGUARDED;
-        }
+        return filter.ask(key);
     }
 
     /**
@@ -102,33 +97,37 @@ public final class Guard implements AutoCloseable {
     }
 
     /**
-     * Adds the keys that are not null. Prefer {@link #adding}, which is also safe if the commit is slow.
+     * Adds the keys of rows that you are about to commit, and skips nulls. {@link #adding} is safer if Redis crashes.
      *
      * @throws FilterException if the server refuses, or does not answer within 2 seconds. Do not commit the rows then,
      *     since other processes may still trust the filter.
      */
     public void add(Object... keys) {
-        List<byte[]> items =
-                Arrays.stream(keys).filter(Objects::nonNull).map(Items::bytes).toList();
-        Items.batches(items).forEach(filter::add);
+        Items.batches(filter.items(Arrays.stream(keys)).toList()).forEach(filter::add);
     }
 
     /** Makes all lookups go to the database until a new scan has ended. Call it after a bulk import. */
     public void refill() {
-        distrust("NO");
+        try {
+            filter.send("IBF.TRUST", "NO");
+        } catch (MissingFilterException missing) {
+            // A missing filter is not trusted either.
+        }
     }
 
     /** Stops this guard's scans. The filter stays, for the other processes. */
     @Override
     public void close() {
-        refills.shutdownNow();
+        filter.isClosed = true;
+        // No interrupt: some drivers close their database on one, or end the stream as if it were complete.
+        refills.shutdown();
     }
 
     /** The rows are committed, so an exception would only mislead. */
     void addAfterCommit(Object... keys) {
         try {
             add(keys);
-        } catch (FilterException failure) {
+        } catch (RuntimeException failure) {
             filter.warn("the add after a commit failed", failure);
         }
     }
@@ -138,27 +137,6 @@ public final class Guard implements AutoCloseable {
         long now = System.nanoTime();
         long last = lastCheck.get();
         return now - last >= nanosBetweenChecks && lastCheck.compareAndSet(last, now);
-    }
-
-    /** Takes a key that read as absent, but has a row. */
-    void reportMissed(Object key) {
-        try {
-            // If it is no longer new, its writer added it after we asked.
-            if (filter.add(List.of(Items.bytes(key)))) {
-                filter.warn("a row was written without the guard, so it is off until the next scan", null);
-                distrust("NO", "MISSED");
-            }
-        } catch (FilterException failure) {
-            filter.warn("a row was written without the guard, which could not be turned off", failure);
-        }
-    }
-
-    private void distrust(Object... words) {
-        try {
-            filter.send("IBF.TRUST", words);
-        } catch (MissingFilterException missing) {
-            // A missing filter is not trusted either.
-        }
     }
 
     /** A guard's settings. {@link #keys} and {@link #capacity} are required. */
@@ -199,7 +177,7 @@ public final class Guard implements AutoCloseable {
             return this;
         }
 
-        /** The default form, {@code keys}, ignores case and accents. Use {@code lines} for case-sensitive ids. */
+        /** The default form, {@code keys}, ignores case and accents. {@code lines} compares strings exactly. */
         public Builder form(String form) {
             this.form = form;
             return this;
@@ -211,7 +189,7 @@ public final class Guard implements AutoCloseable {
             return this;
         }
 
-        /** Sets how long open transactions get to commit before a scan after a failure. The default is 15 seconds. */
+        /** Sets the wait between a crash and the next scan. Keep it above your slowest commit. The default is 15 s. */
         public Builder grace(Duration grace) {
             this.grace = grace;
             return this;
@@ -232,8 +210,10 @@ public final class Guard implements AutoCloseable {
                 throw new IllegalArgumentException("a guard needs keys, and a capacity above 0");
             }
             if (!(error > 0 && error < 1 && checks >= 0) || every.toSeconds() < 1 || grace.isNegative()) {
-                throw new IllegalArgumentException(
-                        "a guard needs 0 < error < 1, checks >= 0, every >= 1 s, grace >= 0");
+                throw new IllegalArgumentException("it needs 0 < error < 1, checks >= 0, every >= 1 s and grace >= 0");
+            }
+            if (!form.matches("(?i)keys|lines|domains|ips|hex")) {
+                throw new IllegalArgumentException("the form is keys, lines, domains, ips or hex, not " + form);
             }
             return new Guard(this);
         }

@@ -6,37 +6,60 @@ import ironbloom.Guard.Verdict;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Future;
+import java.util.stream.Stream;
 
 /** A guard's filter, and what this process knows about it. The lookups and the refills share it. */
 final class GuardFilter {
     private static final long LOOKUP_LIMIT_MS = 200;
     private static final long WRITE_LIMIT_MS = 2000;
+    private static final System.Logger LOG = System.getLogger("ironbloom");
 
     private final Server server;
+    private final String form;
     private final Command reservation;
-    private final Map<String, String> lastWarnings = new ConcurrentHashMap<>();
+    final Map<String, String> lastWarnings = new ConcurrentHashMap<>();
 
-    /** Lookups do not wait for a server that has not answered since it last failed to. */
+    /** False from a call that got no answer until the next that gets one. Meanwhile, lookups skip the server. */
     private volatile boolean isAnswering = true;
 
     /** A filter in another form would hide rows, so "absent" counts only after our own RESERVE has succeeded. */
     private volatile boolean hasOurParameters;
 
-    GuardFilter(Server server, String name, Object... parameters) {
+    /** A call with no time limit, since some clients look for a new primary only after all their own retries. */
+    private Future<?> patientCall;
+
+    volatile boolean isClosed;
+
+    GuardFilter(Server server, String name, double error, long capacity, String form) {
         this.server = server;
-        reservation = Command.of("IBF.RESERVE", Items.utf8("{" + name + "}:filter"), List.of(parameters), "NX");
+        this.form = form;
+        byte[] key = Items.utf8("{" + name + "}:filter");
+        reservation = Command.of("IBF.RESERVE", key, error, capacity, "FORM", form, "NX");
     }
 
+    /** Leaves out the nulls. */
+    Stream<byte[]> items(Stream<?> keys) {
+        return keys.filter(Objects::nonNull).map(key -> Items.bytes(key, form));
+    }
+
+    /** Creates the filter if it is missing. Only the thread of the refills calls this. */
     void reserve() {
         try {
             send(WRITE_LIMIT_MS, reservation);
         } catch (RefusedException refusal) {
-            hasOurParameters = false;
+            if (refusal.getMessage().startsWith("MISMATCH")) {
+                hasOurParameters = false;
+                throw new RefusedException(refusal.getMessage() + "; delete the key once no process needs it");
+            }
             throw refusal;
         } catch (UnreachableException failure) {
-            // A client that is never left to finish its own retries may never look for a new primary.
-            server.send(reservation);
+            if (patientCall == null || patientCall.isDone()) {
+                patientCall = TimeLimit.THREADS.submit(() -> server.send(reservation));
+            }
+            throw failure;
         }
     }
 
@@ -49,26 +72,35 @@ final class GuardFilter {
             List<byte[]> reply = TimeLimit.send(server, limitMs, commands);
             isAnswering = true;
             return reply;
-        } catch (UnreachableException failure) {
-            isAnswering &= failure.getCause() instanceof InterruptedException;
+        } catch (FilterException failure) {
+            if (!(failure.getCause() instanceof InterruptedException)) {
+                isAnswering = failure instanceof RefusedException;
+            }
             throw failure;
         }
     }
 
-    Verdict ask(byte[] item) {
-        if (!isAnswering) {
+    Verdict ask(Object key) {
+        if (!isAnswering || key == null) {
             return Verdict.UNGUARDED;
         }
-        Verdict verdict = Verdict.UNGUARDED;
         try {
-            Command ask = Command.of("IBF.GUARD", reservation.key(), item);
-            var reply = hasOurParameters ? send(LOOKUP_LIMIT_MS, ask) : send(LOOKUP_LIMIT_MS, reservation, ask);
-            verdict = Verdict.valueOf(new String(reply.get(0), UTF_8).toUpperCase(Locale.ROOT));
+            Command ask = Command.of("IBF.GUARD", reservation.key(), Items.bytes(key, form));
+            boolean reserves = !hasOurParameters;
+            var reply = reserves ? send(LOOKUP_LIMIT_MS, reservation, ask) : send(LOOKUP_LIMIT_MS, ask);
+            Verdict verdict = Verdict.valueOf(new String(reply.get(0), UTF_8).toUpperCase(Locale.ROOT));
+            // Without its own RESERVE, a lookup must not undo what the refill thread has found meanwhile.
+            if (reserves || verdict == Verdict.UNGUARDED) {
+                hasOurParameters = verdict != Verdict.UNGUARDED;
+            }
+            return verdict;
+        } catch (IllegalArgumentException notAnItem) {
+            warn("a lookup went to the database", notAnItem);
         } catch (FilterException failure) {
+            hasOurParameters = false;
             warn("lookups go to the database", failure);
         }
-        hasOurParameters = verdict != Verdict.UNGUARDED;
-        return verdict;
+        return Verdict.UNGUARDED;
     }
 
     /** Returns whether the first item was new. A filter that is missing or full is not trusted, so that is no error. */
@@ -84,15 +116,28 @@ final class GuardFilter {
         }
     }
 
-    /** Logs a problem, unless it is the one that last had this effect. */
-    void warn(String effect, Throwable cause) {
-        if (!String.valueOf(cause).equals(lastWarnings.put(effect, String.valueOf(cause)))) {
-            System.getLogger("ironbloom")
-                    .log(System.Logger.Level.WARNING, reservation.shownKey() + ": " + effect, cause);
+    /** Takes a key that read as absent, but has a row. */
+    void reportMissed(Object key) {
+        byte[] item = Items.bytes(key, form);
+        try {
+            // If it is no longer new, its writer added it after we asked.
+            if (add(List.of(item))) {
+                log("it lacked " + Items.shown(item) + ", so some writer does not add its keys", null);
+                send("IBF.TRUST", "NO", "MISSED");
+            }
+        } catch (FilterException failure) {
+            warn("it lacked a key, and could not be turned off", failure);
         }
     }
 
-    void forgetWarnings() {
-        lastWarnings.clear();
+    /** An outage fails every call alike, so a cause is logged only if it differs from this effect's last. */
+    void warn(String effect, Throwable cause) {
+        if (!cause.toString().equals(lastWarnings.put(effect, cause.toString()))) {
+            log(effect, cause);
+        }
+    }
+
+    private void log(String message, Throwable cause) {
+        LOG.log(System.Logger.Level.WARNING, Items.shown(reservation.key()) + ": " + message, cause);
     }
 }

@@ -4,39 +4,43 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.math.BigDecimal;
 import java.math.BigInteger;
+import java.time.LocalDate;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.UUID;
 
 /** Spells an item as the Python package and every Redis client do. */
 final class Items {
+    private static final List<?> INTEGERS =
+            List.of(Long.class, Integer.class, Short.class, Byte.class, BigInteger.class);
+
     /** The most items in one command, so that the server's other clients are served in between. */
     private static final int PER_COMMAND = 2000;
 
     private Items() {}
 
-    static byte[] bytes(Object item) {
+    /** The bytes to send for the item to a filter of this form. */
+    static byte[] bytes(Object item, String form) {
         if (item instanceof CharSequence text) {
             return utf8(text.toString());
         }
         if (item instanceof byte[] bytes) {
             return bytes;
         }
-        if (item instanceof Long
-                || item instanceof Integer
-                || item instanceof Short
-                || item instanceof Byte
-                || item instanceof BigInteger
-                || item instanceof UUID) {
+        if (item != null && INTEGERS.contains(item.getClass())) {
             return item.toString().getBytes(UTF_8);
         }
         // An exponent could ask for gigabytes of zeros. PostgreSQL allows this many.
-        if (item instanceof BigDecimal decimal && Math.abs((long) decimal.scale()) <= 131_072) {
-            return decimal.stripTrailingZeros().toPlainString().getBytes(UTF_8);
+        boolean isDecimal = item instanceof BigDecimal decimal && Math.abs((long) decimal.scale()) <= 131_072;
+        if (!(isDecimal || item instanceof UUID || item instanceof LocalDate || item instanceof java.sql.Date)) {
+            throw new IllegalArgumentException("an item is a String, a byte[], an integer, a UUID, a date or a"
+                    + " BigDecimal of ordinary size, not " + (item == null ? null : item.getClass()));
         }
-        throw new IllegalArgumentException(
-                "an item is a String, an integer, a BigDecimal of ordinary size, a UUID or a byte[], not "
-                        + (item == null ? null : "a " + item.getClass().getName()));
+        if (!form.equalsIgnoreCase("keys")) {
+            throw new IllegalArgumentException("a " + item.getClass().getSimpleName() + " has many spellings, which"
+                    + " only the form \"keys\" finds equal: use that form, or pass a string");
+        }
+        return utf8(isDecimal ? ((BigDecimal) item).toPlainString() : item.toString());
     }
 
     /** Java would put "?" in place of an unpaired surrogate, and so make different strings one item. */
@@ -47,6 +51,11 @@ final class Items {
             }
         }
         return text.getBytes(UTF_8);
+    }
+
+    /** Names and items often hold a user's input, which must not start a new line in a log. */
+    static String shown(byte[] item) {
+        return '"' + new String(item, UTF_8).replaceAll("\\p{Cc}", "?") + '"';
     }
 
     static List<List<byte[]>> batches(List<byte[]> items) {

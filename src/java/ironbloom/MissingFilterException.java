@@ -1,9 +1,8 @@
 package ironbloom;
 
-/** The filter was never created, or has been deleted or evicted, so "absent" would be a guess. */
+/** The filter was never created, or has been deleted or evicted. It cannot say which items it had. */
+@SuppressWarnings("serial")
 public final class MissingFilterException extends RefusedException {
-    private static final long serialVersionUID = 1;
-
     MissingFilterException(String message) {
         super(message);
     }

@@ -12,14 +12,17 @@ public final class Option {
     }
 
     /**
-     * Makes the filter expire this long after its last {@code put}, in whole seconds. Such a filter has no key until
-     * the first {@code put}, and is empty while it has none.
+     * Makes the whole filter expire this long after its last {@code put}, rounded up to seconds. Such a filter reads
+     * as empty before its first {@code put} and after it has expired, and the next {@code put} creates it.
      */
     public static Option ttl(Duration ttl) {
         return new Option("EX", seconds(ttl), "RENEW");
     }
 
-    /** Says what the items are: {@code lines} (the default), {@code keys}, {@code domains}, {@code ips} or {@code hex}. */
+    /**
+     * Makes the server treat equal spellings as one item. The form is {@code domains}, {@code ips}, {@code hex}, or
+     * {@code keys} for database keys, which ignores case and accents. The default, {@code lines}, compares bytes.
+     */
     public static Option form(String form) {
         return new Option("FORM", form);
     }
@@ -32,10 +35,6 @@ public final class Option {
     /** For a window filter: makes every {@code put} restart that item's window. */
     public static Option refresh() {
         return new Option("REFRESH");
-    }
-
-    boolean isTtl() {
-        return words.get(0).equals("EX");
     }
 
     /** Rounds up, so that nothing is forgotten early. */

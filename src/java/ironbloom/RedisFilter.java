@@ -16,9 +16,10 @@ import java.util.stream.Stream;
  * A filter on a server, which threads and services share. It reads like Guava's {@code BloomFilter}, and keeps its
  * false-positive rate when it grows past its capacity.
  *
- * <p>A {@code String} stands for its UTF-8, and an integer, a {@code BigDecimal} or a {@code UUID} for its text, so
- * {@code 7L} and {@code "7"} are one item. A {@code byte[]} stands for itself. Any other item, or a string with an
- * unpaired surrogate, is an {@link IllegalArgumentException}.
+ * <p>An item is a {@code String}, a {@code byte[]} or an integer. It is sent as UTF-8 text, so {@code 7L} and
+ * {@code "7"} are one item. A filter of the {@link Option#form form} {@code keys} also takes a {@code UUID}, a
+ * {@code BigDecimal} and a date. Anything else, or a string with an unpaired surrogate, is an
+ * {@link IllegalArgumentException}.
  *
  * <p>Every call may throw a {@link FilterException}. If the filter is missing and has no {@link Option#ttl TTL}, that
  * is a {@link MissingFilterException}.
@@ -57,7 +58,7 @@ public final class RedisFilter<T> {
         return create(server, name, "window", capacity, error, List.of("WINDOW", Option.seconds(window)), options);
     }
 
-    /** Like {@link #bloom}, for a filter that can remove and count items. {@link #cuckoo} is smaller. */
+    /** Like {@link #bloom}, for a filter that can remove and count items. {@link #cuckoo} takes less memory. */
     public static <T> RedisFilter<T> counting(
             Server server, String name, long capacity, double error, Option... options) {
         return create(server, name, "counting", capacity, error, List.of("COUNTING"), options);
@@ -76,47 +77,52 @@ public final class RedisFilter<T> {
      *     {@link FromRedisson}
      */
     public static <T> RedisFilter<T> open(Server server, String name) {
-        return open(server, name, null, Items::bytes);
+        String form = checkedStats(server, name, null).form();
+        return new RedisFilter<>(server, name, item -> Items.bytes(item, form), List.of());
     }
 
     static <T> RedisFilter<T> open(Server server, String name, String kind, Function<? super T, byte[]> encoder) {
-        RedisFilter<T> filter = new RedisFilter<>(server, name, encoder, List.of());
-        checkKind(filter.stats(), kind);
-        return filter;
+        checkedStats(server, name, kind);
+        return new RedisFilter<>(server, name, encoder, List.of());
     }
 
     private static <T> RedisFilter<T> create(
             Server server, String name, String kind, long capacity, double error, List<?> kindWords, Option[] options) {
-        List<?> words = Stream.of(options).map(option -> option.words).toList();
-        boolean hasTtl = Stream.of(options).anyMatch(Option::isTtl);
-        List<?> description = List.of("CAPACITY", capacity, "ERROR", error, kindWords, words);
-        RedisFilter<T> filter = new RedisFilter<>(server, name, Items::bytes, hasTtl ? description : List.of());
+        List<?> words = Stream.of(options).flatMap(it -> it.words.stream()).toList();
+        String form = words.contains("FORM") ? (String) words.get(words.indexOf("FORM") + 1) : "lines";
         try {
-            checkKind(filter.stats(), kind);
+            String existing = checkedStats(server, name, kind).form();
+            if (!existing.equalsIgnoreCase(form)) {
+                throw new RefusedException("the filter exists, and its form is " + existing);
+            }
         } catch (MissingFilterException missing) {
             // It is created below, or by the first put.
         }
+        List<?> description = List.of("CAPACITY", capacity, "ERROR", error, kindWords, words);
+        boolean hasTtl = words.contains("EX");
         if (!hasTtl) {
-            filter.send(Command.of("IBF.PUT", filter.key, description, "ITEMS"));
+            send(server, Command.of("IBF.PUT", Items.utf8(name), description, "ITEMS"));
         }
-        return filter;
+        return new RedisFilter<>(server, name, item -> Items.bytes(item, form), hasTtl ? description : List.of());
     }
 
-    /** With no kind wanted, any will do that hashes an item's own bytes. */
-    private static void checkKind(Stats stats, String wanted) {
+    /** Refuses a filter of another kind. If {@code kind} is null, it refuses only those from Guava and Redisson. */
+    private static Stats checkedStats(Server server, String name, String kind) {
+        Stats stats = Stats.of(send(server, Command.of("IBF.STATS", Items.utf8(name))));
         String needs = switch (stats.kind()) {
             case "guava" -> "; open it with FromGuava and its Funnel";
             case "redisson" -> "; open it with FromRedisson and its Codec";
             default -> "";
         };
-        if (wanted == null ? !needs.isEmpty() : !wanted.equals(stats.kind())) {
+        if (kind == null ? !needs.isEmpty() : !kind.equals(stats.kind())) {
             throw new RefusedException("the filter exists, and its kind is " + stats.kind() + needs);
         }
+        return stats;
     }
 
     /**
      * Adds the item, and returns whether it was new. If several callers add the same new item at once, only one of them
-     * gets true. A counting or cuckoo filter stores a copy either way.
+     * gets true. A false positive gets false, though it was new. A counting or cuckoo filter stores a copy either way.
      *
      * @throws InDoubtException if the reply was lost
      */
@@ -124,7 +130,7 @@ public final class RedisFilter<T> {
         return putEach(Collections.singletonList(item)).get(0);
     }
 
-    /** Like {@link #put}, for each item in order. If it fails midway, the earlier items stay. */
+    /** Like {@link #put}, for many items in few round trips. If it fails midway, the earlier items stay. */
     public List<Boolean> putEach(Collection<? extends T> items) {
         Function<List<byte[]>, Command> put = batch -> Command.of("IBF.PUT", key, description, "ITEMS", batch);
         return inBatches(items, put.andThen(Command::onceOnly));
@@ -132,10 +138,10 @@ public final class RedisFilter<T> {
 
     /** Returns true if the item is probably present, and false if it is certainly absent. */
     public boolean mightContain(T item) {
-        return mightContainEach(Collections.singletonList(item)).get(0);
+        return unlessExpired(() -> isYes(Command.of("IBF.HAS", key, "ITEMS", encoder.apply(item))), false);
     }
 
-    /** Like {@link #mightContain}, for each item in order. */
+    /** Like {@link #mightContain}, for many items in few round trips. The answers are in the items' order. */
     public List<Boolean> mightContainEach(Collection<? extends T> items) {
         return unlessExpired(
                 () -> inBatches(items, batch -> Command.of("IBF.HAS", key, "ITEMS", batch)),
@@ -150,16 +156,17 @@ public final class RedisFilter<T> {
      */
     public boolean remove(T item) {
         Command remove = Command.of("IBF.REMOVE", key, "ITEMS", encoder.apply(item));
-        return unlessExpired(() -> send(remove.onceOnly()).get(0)[0] == '1', false);
+        return unlessExpired(() -> isYes(remove.onceOnly()), false);
     }
 
     /** Returns the number of copies of the item in a counting or cuckoo filter. It is never too low. */
     public long count(T item) {
         Command copies = Command.of("IBF.COPIES", key, "ITEMS", encoder.apply(item));
-        return unlessExpired(() -> Long.parseLong(new String(send(copies).get(0), UTF_8)), 0L);
+        return unlessExpired(
+                () -> Long.parseLong(new String(send(server, copies).get(0), UTF_8)), 0L);
     }
 
-    /** Returns the number of items, as {@link Stats#items} counts them. */
+    /** Returns the number of items, without those that were false positives when they were added. */
     public long approximateElementCount() {
         return unlessExpired(() -> stats().items(), 0L);
     }
@@ -171,7 +178,11 @@ public final class RedisFilter<T> {
 
     /** Returns the filter's state. Even with a TTL, a missing filter is a {@link MissingFilterException}. */
     public Stats stats() {
-        return Stats.of(send(Command.of("IBF.STATS", key)));
+        return Stats.of(send(server, Command.of("IBF.STATS", key)));
+    }
+
+    private boolean isYes(Command command) {
+        return send(server, command).get(0)[0] == '1';
     }
 
     /** Encodes all the items first, so that a bad one changes nothing. The server answers with a digit for each. */
@@ -179,7 +190,7 @@ public final class RedisFilter<T> {
         List<byte[]> encoded = items.stream().<byte[]>map(encoder).toList();
         List<Boolean> answers = new ArrayList<>(encoded.size());
         for (List<byte[]> batch : Items.batches(encoded)) {
-            for (byte digit : send(command.apply(batch)).get(0)) {
+            for (byte digit : send(server, command.apply(batch)).get(0)) {
                 answers.add(digit == '1');
             }
         }
@@ -198,14 +209,16 @@ public final class RedisFilter<T> {
         }
     }
 
-    private List<byte[]> send(Command command) {
+    private static List<byte[]> send(Server server, Command command) {
         try {
             return server.send(command);
         } catch (RefusedException refusal) {
             if (refusal.getMessage().startsWith("WRONGTYPE")
-                    && Arrays.equals(server.send(Command.of("TYPE", key)).get(0), Items.utf8("hash"))) {
-                throw new RefusedException(command.shownKey() + " is a hash. If it is a filter that has shards, only"
-                        + " the tool and the Python package can follow those; load it without --shards");
+                    && Arrays.equals(
+                            server.send(Command.of("TYPE", command.key())).get(0), Items.utf8("hash"))) {
+                throw new RefusedException(
+                        Items.shown(command.key()) + " is a hash. If it is a filter that has shards, only"
+                                + " the tool and the Python package can follow those; load it without --shards");
             }
             throw refusal;
         }

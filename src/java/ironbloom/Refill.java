@@ -2,7 +2,6 @@ package ironbloom;
 
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Objects;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.TimeUnit;
@@ -31,8 +30,8 @@ final class Refill {
                 new Refill(filter, token).run(keys);
             }
         } catch (Throwable failure) {
-            // Anything that escaped would end the schedule without a word. An interrupt means that it was closed.
-            if (!Thread.currentThread().isInterrupted()) {
+            // Anything that escaped would end the schedule without a word.
+            if (!filter.isClosed) {
                 filter.warn("the refill failed", failure);
             }
         }
@@ -40,23 +39,23 @@ final class Refill {
 
     private void run(Callable<? extends Stream<?>> keys) throws Exception {
         try (Stream<?> stream = keys.call()) {
-            stream.sequential().filter(Objects::nonNull).forEach(this::take);
+            filter.items(stream.sequential()).forEach(this::take);
         }
         flush();
         filter.send("IBF.TRUST", "YES", "TOKEN", token, "ROWS", scanned);
-        filter.forgetWarnings();
+        filter.lastWarnings.clear();
     }
 
-    private void take(Object key) {
+    private void take(byte[] item) {
         scanned++;
-        batch.add(Items.bytes(key));
+        batch.add(item);
         if (batch.size() == KEYS_PER_COMMAND) {
             flush();
         }
     }
 
     private void flush() {
-        if (Thread.currentThread().isInterrupted()) {
+        if (filter.isClosed) {
             throw new CancellationException("the guard was closed, which may have cut the stream short");
         }
         if (!batch.isEmpty()) {

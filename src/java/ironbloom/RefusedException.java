@@ -1,9 +1,8 @@
 package ironbloom;
 
-/** The server refused a call, for example because it is full, or because the filter is of another kind. */
+/** The server refused a call, for example because it is out of memory, or because the filter is of another kind. */
+@SuppressWarnings("serial")
 public class RefusedException extends FilterException {
-    private static final long serialVersionUID = 1;
-
     RefusedException(String message) {
         super(message, null);
     }

@@ -44,7 +44,7 @@ public abstract class Server {
     /** Returns the values of the reply in order, with null for nil. It is the same under RESP2 and RESP3. */
     abstract List<byte[]> send(Command command);
 
-    /** The values in a reply as a client has decoded it. */
+    /** Flattens a reply that a client has decoded into its values. */
     static List<byte[]> values(Object reply) {
         if (reply instanceof Map.Entry<?, ?> field) {
             return values(Arrays.asList(field.getKey(), field.getValue()));

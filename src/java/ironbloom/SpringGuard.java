@@ -15,7 +15,7 @@ public final class SpringGuard {
     /**
      * Wraps a cache manager, so that a {@code @Cacheable} method is skipped for a key that is certainly absent. The
      * caller then gets null or an empty {@code Optional}, so that must be what the method returns for a missing row.
-     * The cache key must be the guard's key. Methods that return a future or a reactive type are not guarded.
+     * The cache key must be the row's key, with no prefix. Methods that return a future, Mono or Flux are not guarded.
      *
      * @param guards the guard for each cache name. Other caches are unchanged.
      */
@@ -24,7 +24,7 @@ public final class SpringGuard {
     }
 
     /**
-     * Adds the new or changed keys of the current transaction: now, just before it commits, and after it has ended.
+     * Adds the new or changed keys of the current transaction: now, just before it commits, and again after that.
      *
      * @throws FilterException if the server is away, which rolls the transaction back
      * @throws IllegalStateException if there is no transaction
@@ -33,8 +33,6 @@ public final class SpringGuard {
         if (!TransactionSynchronizationManager.isActualTransactionActive()) {
             throw new IllegalStateException("call this inside @Transactional, or use Guard.adding");
         }
-        // The transaction may look up its own row.
-        guard.add(keys);
         TransactionSynchronizationManager.registerSynchronization(new TransactionSynchronization() {
             @Override
             public void beforeCommit(boolean readOnly) {
@@ -43,16 +41,22 @@ public final class SpringGuard {
 
             @Override
             public void afterCompletion(int status) {
-                guard.addAfterCommit(keys);
+                if (status != STATUS_ROLLED_BACK) {
+                    guard.addAfterCommit(keys);
+                }
             }
         });
+        // The transaction may look up its own row. This comes last, so that a caller who catches its failure still
+        // cannot commit without an add.
+        guard.add(keys);
     }
 
     private record Manager(CacheManager manager, Map<String, Guard> guards) implements CacheManager, InitializingBean {
         @Override
         public Cache getCache(String name) {
             Cache cache = manager.getCache(name);
-            return cache == null || !guards.containsKey(name) ? cache : new GuardedCache(cache, guards.get(name));
+            Guard guard = guards.get(name);
+            return cache == null || guard == null ? cache : new GuardedCache(cache, guard).proxy();
         }
 
         @Override
@@ -60,7 +64,7 @@ public final class SpringGuard {
             return manager.getCacheNames();
         }
 
-        /** The wrapped manager is usually no bean, and would otherwise ignore the settings of its caches. */
+        /** Spring initialises only beans. Without this, the wrapped manager would ignore its caches' settings. */
         @Override
         public void afterPropertiesSet() throws Exception {
             if (manager instanceof InitializingBean bean) {

@@ -9,9 +9,9 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.stream.Stream;
 
-/** Bounds the wait for a reply, whatever the client's settings. A client can block anywhere, so another thread calls it. */
+/** Bounds the wait for a reply, whatever the client's settings, by calling the client on another thread. */
 final class TimeLimit {
-    private static final ExecutorService THREADS = Executors.newCachedThreadPool(TimeLimit::daemon);
+    static final ExecutorService THREADS = Executors.newCachedThreadPool(TimeLimit::daemon);
 
     private TimeLimit() {}
 

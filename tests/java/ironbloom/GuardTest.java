@@ -7,12 +7,15 @@ import static ironbloom.harness.Programs.HOST;
 import static ironbloom.harness.Programs.waitUntil;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertNotEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import ironbloom.harness.Client;
+import ironbloom.harness.Client.Topology;
 import ironbloom.harness.Cluster;
 import ironbloom.harness.Redis;
+import ironbloom.harness.Watched;
 import java.io.IOException;
 import java.math.BigDecimal;
 import java.time.Duration;
@@ -20,6 +23,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -114,6 +118,32 @@ class GuardTest {
         }
     }
 
+    /** Lettuce stays with the old primary until Sentinel demotes it, while other clients add to the new one. */
+    @Test
+    void noReaderBelievesAPrimaryThatSentinelHasReplaced() throws Exception {
+        try (var watched = new Watched();
+                var spring = Client.SPRING_RESP3.connect(Topology.SENTINEL, watched.sentinel.port);
+                Guard guard = filled(builder(spring))) {
+            watched.promoteReplica();
+            watched.replica.run("IBF.ADD", "{users}:filter", "bob");
+            assertEquals("master", watched.primary.info("role"));
+            assertNotEquals(ABSENT, guard.ask("bob"));
+        }
+    }
+
+    @Test
+    void withoutSentinelAReplicaMayLeave() throws Exception {
+        try (Guard guard = filled(builder(jedis))) {
+            try (var replica = Redis.start("replicaof " + HOST + " " + redis.port)) {
+                replica.waitUntilInSyncWith(redis);
+            }
+            waitUntil(
+                    "the replica has left", () -> redis.info("connected_slaves").equals("0"));
+            assertEquals(Arrays.asList("absent", null), redis.run("IBF.GUARD", "{users}:filter", "nobody"));
+            assertVerdict(ABSENT, guard, "nobody");
+        }
+    }
+
     @Test
     void keysAreWhatADriverReturns() {
         var id = UUID.randomUUID();
@@ -187,6 +217,59 @@ class GuardTest {
         assertEquals(UNGUARDED, guard.ask("nobody"));
     }
 
+    /** A driver may end its stream without an error when the application shuts down. */
+    @Test
+    void aScanThatEndsAfterTheCloseEarnsNoTrust() throws Exception {
+        var scanner = new CompletableFuture<Thread>();
+        var mayEnd = new CompletableFuture<Void>();
+        Guard guard = builder(jedis)
+                .keys(() -> {
+                    scanner.complete(Thread.currentThread());
+                    mayEnd.join();
+                    Thread.interrupted();
+                    return Stream.empty();
+                })
+                .build();
+        scanner.join();
+        guard.close();
+        mayEnd.complete(null);
+        scanner.get().join();
+        assertEquals(Arrays.asList("unguarded", null), redis.run("IBF.GUARD", "{users}:filter", "José"));
+    }
+
+    @Test
+    void aFilterThatIsReplacedByOneInAnotherFormIsFoundOut() {
+        try (Guard guard = filled(builder(jedis))) {
+            String replace = """
+                    redis.call('DEL', KEYS[1])
+                    redis.call('IBF.RESERVE', KEYS[1], '0.01', 100)
+                    redis.call('IBF.TRUST', KEYS[1], 'YES')""";
+            redis.run("EVAL", replace, 1, "{users}:filter");
+            waitUntil(
+                    "no lookup believes it",
+                    () -> IntStream.range(0, 200).allMatch(n -> guard.ask("José") == UNGUARDED));
+        }
+    }
+
+    @Test
+    void aGuardOfAnotherFormSendsAUuidToTheDatabase() {
+        try (Guard guard = filled(builder(jedis).form("lines"))) {
+            assertEquals(UNGUARDED, guard.ask(UUID.randomUUID()));
+            assertThrows(IllegalArgumentException.class, () -> guard.add(UUID.randomUUID()));
+        }
+    }
+
+    @Test
+    void aCheckThatRacesWithAWriterIsNoMiss() {
+        try (Guard guard = filled(builder(jedis).checks(1e9))) {
+            assertEquals(Optional.of("row"), guard.get("ann", key -> {
+                guard.add(key);
+                return Optional.of("row");
+            }));
+            assertTrue(redis.info("cmdstat_ibf.trust").startsWith("calls=1,"), "only the scan has set the trust");
+        }
+    }
+
     @Test
     void badSettingsAreRefusedAtOnce() {
         Stream.of(
@@ -194,6 +277,7 @@ class GuardTest {
                         builder(jedis).keys(null),
                         builder(jedis).capacity(0),
                         builder(jedis).error(1),
+                        builder(jedis).form("nouns"),
                         builder(jedis).checks(Double.NaN),
                         builder(jedis).every(Duration.ZERO),
                         builder(jedis).grace(Duration.ofSeconds(-1)))

@@ -14,10 +14,13 @@ import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.sql.Date;
 import java.time.Duration;
+import java.time.LocalDate;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.UUID;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
@@ -129,26 +132,41 @@ class RedisFilterTest {
     void itemsAreWhatOtherClientsSend() {
         RedisFilter<Object> filter = RedisFilter.bloom(server, "é", 1000, 1e-6);
         byte[] binary = {0, '\r', '\n', -1};
-        var id = UUID.fromString("00112233-4455-6677-8899-AABBCCDDEEFF");
-        filter.putEach(
-                List.of("\0é😀", "", "ITEMS", -7L, 8, BigInteger.TEN.pow(20), new BigDecimal("1.0000E+3"), id, binary));
-        for (Object sent : List.of(
-                "\0é😀",
-                "",
-                "ITEMS",
-                "-7",
-                "8",
-                "1" + "0".repeat(20),
-                "1000",
-                "00112233-4455-6677-8899-aabbccddeeff",
-                binary)) {
+        filter.putEach(List.of("\0é😀", "", "ITEMS", -7L, 8, BigInteger.TEN.pow(20), binary));
+        for (Object sent : List.of("\0é😀", "", "ITEMS", "-7", "8", "1" + "0".repeat(20), binary)) {
             assertEquals(1L, redis.run("IBF.EXISTS", "é", sent), sent.toString());
         }
     }
 
+    /** In another form, a list of upper-case UUIDs or of prices such as 1.50 would call them absent. */
+    @Test
+    void asInPythonOnlyTheFormKeysTakesUuidsDecimalsAndDates() {
+        Map<Object, String> spellings = Map.of(
+                UUID.fromString("00112233-4455-6677-8899-aabbccddeeff"),
+                "00112233445566778899AABBCCDDEEFF",
+                new BigDecimal("1.0000E+3"),
+                "1000",
+                new BigDecimal("1.5"),
+                "1.50",
+                LocalDate.of(2026, 1, 2),
+                "2026-01-02",
+                Date.valueOf("2026-03-04"),
+                "2026-03-04");
+        RedisFilter<Object> keys = RedisFilter.bloom(server, "keys", 1000, 1e-6, Option.form("KEYS"));
+        RedisFilter<Object> lines = RedisFilter.bloom(server, "lines", 1000, 1e-6);
+        spellings.forEach((value, text) -> {
+            assertTrue(keys.put(text) && keys.mightContain(value), text);
+            assertTrue(RedisFilter.open(server, "keys").mightContain(value), text);
+            assertThrows(IllegalArgumentException.class, () -> lines.put(value));
+            assertThrows(
+                    IllegalArgumentException.class,
+                    () -> RedisFilter.open(server, "lines").mightContain(value));
+        });
+    }
+
     @Test
     void aBadItemChangesNothing() {
-        RedisFilter<Object> filter = RedisFilter.bloom(server, "f", 1000, 1e-6);
+        RedisFilter<Object> filter = RedisFilter.bloom(server, "f", 1000, 1e-6, Option.form("keys"));
         for (Object bad : Arrays.asList(
                 null,
                 1.5,
@@ -215,6 +233,9 @@ class RedisFilterTest {
         assertRefused("error", () -> RedisFilter.bloom(server, "bloom", 1000, 0.1));
         assertRefused("kind is bloom", () -> RedisFilter.cuckoo(server, "bloom", 1000, 1e-6));
         assertRefused("kind is window", () -> RedisFilter.bloom(server, "window", 1000, 1e-6, Option.ttl(HOUR)));
+        assertRefused(
+                "form is lines",
+                () -> RedisFilter.bloom(server, "bloom", 1000, 1e-6, Option.ttl(HOUR), Option.form("keys")));
         assertRefused("error rate", () -> RedisFilter.bloom(server, "new", 1000, 2));
         redis.run("SET", "text", "a");
         assertRefused("WRONGTYPE", () -> RedisFilter.open(server, "text"));

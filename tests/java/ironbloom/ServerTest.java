@@ -9,6 +9,7 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertThrowsExactly;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import io.lettuce.core.ReadFrom;
 import io.lettuce.core.RedisClient;
 import ironbloom.harness.Client;
 import ironbloom.harness.Client.Topology;
@@ -25,6 +26,9 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.function.Executable;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.springframework.data.redis.connection.RedisClusterConfiguration;
+import org.springframework.data.redis.connection.lettuce.LettuceClientConfiguration;
+import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
 import redis.clients.jedis.Jedis;
 import redis.clients.jedis.JedisPool;
 
@@ -99,6 +103,24 @@ class ServerTest {
             assertTrue(filter.remove("during"));
             assertTrue(filter.put("after"));
             assertEquals(List.of(true, false, true), filter.mightContainEach(List.of("before", "during", "after")));
+        }
+    }
+
+    /** Redisson reads from replicas by default, and Lettuce when it is told to. A replica may lack the latest items. */
+    @Test
+    void lookupsGoToThePrimaryWhenTheClientPrefersAReplica() {
+        var settings = LettuceClientConfiguration.builder().readFrom(ReadFrom.REPLICA_PREFERRED);
+        var nodes = new RedisClusterConfiguration(List.of(HOST + ":" + cluster.second.port));
+        var spring = new LettuceConnectionFactory(nodes, settings.build());
+        spring.start();
+        try (var lettuce = new Client.Connected(spring, spring::destroy);
+                var redisson = Client.REDISSON_RESP2.connect(Topology.CLUSTER, cluster.second.port)) {
+            for (var connected : List.of(lettuce, redisson)) {
+                RedisFilter<String> filter = RedisFilter.bloom(connected.server(), nameOnFirst("read"), 1000, 0.01);
+                long before = Long.parseLong(cluster.first.info("bf_lookups"));
+                IntStream.range(0, 10).forEach(n -> filter.mightContain("apple"));
+                assertEquals(before + 10, Long.parseLong(cluster.first.info("bf_lookups")));
+            }
         }
     }
 

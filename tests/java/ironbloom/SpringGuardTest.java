@@ -1,6 +1,7 @@
 package ironbloom;
 
 import static ironbloom.harness.Programs.waitUntil;
+import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
@@ -20,6 +21,8 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.cache.CacheManager;
+import org.springframework.cache.annotation.CacheEvict;
+import org.springframework.cache.annotation.CachePut;
 import org.springframework.cache.annotation.Cacheable;
 import org.springframework.cache.annotation.EnableCaching;
 import org.springframework.context.annotation.AnnotationConfigApplicationContext;
@@ -62,6 +65,25 @@ class SpringGuardTest {
         public String findInSync(String key) {
             return unguarded(key);
         }
+
+        @Cacheable("users")
+        public String findInTenant(String tenant, String key) {
+            return unguarded(tenant + key);
+        }
+
+        @Cacheable("users")
+        public String findOwnerOf(String key) {
+            return key == null ? "Nobody's" : unguarded(key);
+        }
+
+        @CachePut(cacheNames = "users", key = "#p0")
+        public String save(String key, String name) {
+            rows.put(key, name);
+            return name;
+        }
+
+        @CacheEvict("users")
+        public void forget(String key) {}
 
         @Cacheable("others")
         public String unguarded(String key) {
@@ -134,6 +156,28 @@ class SpringGuardTest {
     }
 
     @Test
+    void aNullOrCompositeKeyAlwaysRunsTheMethod() {
+        start(0);
+        Users users = context.getBean(Users.class);
+        assertEquals("Ann", users.findInTenant("a", "nn"));
+        assertEquals("Nobody's", users.findOwnerOf(null));
+    }
+
+    @Test
+    void aCachePutRunsForAnAbsentKeyAndItsRowOutlivesTheCache() {
+        start(0);
+        Users users = context.getBean(Users.class);
+        waitUntil("the guard learns of the row", () -> {
+            assertEquals("Bob", users.save("bob", "Bob"));
+            return redis.run("IBF.EXISTS", FILTER, "bob").equals(1L);
+        });
+        waitUntil("the row is cached", () -> redis.run("EXISTS", "users::bob").equals(1L));
+        users.forget("bob");
+        waitUntil("it is evicted", () -> redis.run("EXISTS", "users::bob").equals(0L));
+        assertEquals(Optional.of("Bob"), users.find("bob"));
+    }
+
+    @Test
     void aTransactionAddsAtOnceAndOnBothSidesOfItsCommit() {
         Guard guard = start(0);
         Runnable expectTheKeyAndLoseIt = () -> {
@@ -159,6 +203,30 @@ class SpringGuardTest {
                     redis.crash();
                 }));
         assertNull(rows.get("bob"));
+    }
+
+    @Test
+    void catchingAFailedAddDoesNotLetTheRowCommitWithoutOne() {
+        Guard guard = start(0);
+        redis.run("ACL", "SETUSER", "default", "-ibf.put");
+        committingBy(() -> assertEquals(1L, redis.run("IBF.EXISTS", FILTER, "bob")))
+                .executeWithoutResult(status -> {
+                    assertThrows(RefusedException.class, () -> SpringGuard.adding(guard, "bob"));
+                    redis.run("ACL", "SETUSER", "default", "+ibf.put");
+                });
+    }
+
+    @Test
+    void aRollbackAddsNoMoreAndAFailureAfterTheCommitIsNotThrown() {
+        Guard guard = start(0);
+        committingBy(redis::crash).executeWithoutResult(status -> {
+            SpringGuard.adding(guard, "bob");
+            redis.run("IBF.CLEAR", FILTER);
+            status.setRollbackOnly();
+        });
+        assertEquals(0L, redis.run("IBF.EXISTS", FILTER, "bob"));
+        assertDoesNotThrow(
+                () -> committingBy(redis::crash).executeWithoutResult(status -> SpringGuard.adding(guard, "bob")));
     }
 
     /** Spring's own transactions, around a commit that the test supplies. */

@@ -4,13 +4,16 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import java.io.IOException;
+import java.net.BindException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
+import java.util.Random;
 import java.util.concurrent.Callable;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.awaitility.Awaitility;
 
 /** Runs other programs, and waits for them. */
@@ -19,6 +22,7 @@ public final class Programs {
     public static final Path TARGET =
             Path.of(System.getenv().getOrDefault("CARGO_TARGET_DIR", "target")).toAbsolutePath();
     public static final Path JAVA = Path.of(System.getProperty("java.home"), "bin", "java");
+    private static final AtomicInteger NEXT_PORT = new AtomicInteger(new Random().nextInt(10_000, 30_000));
 
     private Programs() {}
 
@@ -55,9 +59,14 @@ public final class Programs {
                 .until(done);
     }
 
+    /** It is below the ports that the system gives to connections, so none takes it before its server does. */
     public static int freePort() throws IOException {
-        try (var listener = new ServerSocket(0, 0, InetAddress.getByName(HOST))) {
-            return listener.getLocalPort();
+        while (true) {
+            try (var listener = new ServerSocket(NEXT_PORT.getAndIncrement(), 0, InetAddress.getByName(HOST))) {
+                return listener.getLocalPort();
+            } catch (BindException taken) {
+                // The next one may be free.
+            }
         }
     }
 

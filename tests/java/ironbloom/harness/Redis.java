@@ -92,7 +92,7 @@ public final class Redis implements AutoCloseable {
                 .orElse("");
     }
 
-    void waitUntilInSyncWith(Redis primary) {
+    public void waitUntilInSyncWith(Redis primary) {
         long written = Long.parseLong(primary.info("master_repl_offset"));
         Programs.waitUntil(
                 "the replica catches up",

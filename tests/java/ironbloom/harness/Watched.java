@@ -21,8 +21,13 @@ public final class Watched implements AutoCloseable {
                 () -> sentinel.run("SENTINEL", "REPLICAS", NAME).toString().contains("master-link-status, ok"));
     }
 
-    /** Promotes the replica once it has all the writes, and crashes the primary. */
     public void failOver() {
+        promoteReplica();
+        primary.crash();
+    }
+
+    /** Waits until the replica has all the writes. The old primary does not learn of it for some seconds. */
+    public void promoteReplica() {
         replica.waitUntilInSyncWith(primary);
         sentinel.run("SENTINEL", "FAILOVER", NAME);
         waitUntil(
@@ -30,7 +35,6 @@ public final class Watched implements AutoCloseable {
                 () -> sentinel.run("SENTINEL", "GET-MASTER-ADDR-BY-NAME", NAME)
                         .toString()
                         .contains(String.valueOf(replica.port)));
-        primary.crash();
     }
 
     @Override
