@@ -83,7 +83,7 @@ impl Context {
 
 impl Trust {
     /// The state that was last set, which may have lapsed.
-    pub fn of(filter: &Filter) -> Self {
+    fn of(filter: &Filter) -> Self {
         STATES[(filter.tag() & STATE) as usize].0
     }
 
