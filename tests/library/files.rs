@@ -17,7 +17,7 @@ fn bytes_of(filter: &Filter) -> Vec<u8> {
     bytes
 }
 
-/// A file's blocks, read as `docs/library.md` describes them.
+/// A file's blocks, read as `docs/format.md` describes them.
 fn blocks_of(file: &[u8]) -> Vec<Vec<u8>> {
     let (mut rest, mut blocks) = (file.strip_prefix(MAGIC).unwrap(), Vec::new());
     let mut next =

@@ -30,6 +30,9 @@ fn a_list_becomes_a_filter_of_its_size_and_rate() {
     tool.ok("load roomy --as lines --capacity 5000", "a\n");
     assert_eq!(client.bloom_info("roomy", "CAPACITY"), 5000);
     assert!(tool.info("roomy")["kind"] == "bloom" && tool.info("roomy")["version"] == 2);
+    tool.ok("load users --as keys --capacity 5000 --shards 7", "José\n007\n");
+    assert_eq!(tool.info("users")["kind"], "bloom");
+    assert_eq!(tool.ok("check users", "JOSE\n7\n8\n"), "JOSE\n7\n");
     tool.ok("load names --as domains --capacity 5000", "||a.example^\n");
     assert_eq!(tool.ok("check names", "x.a.example\nb.example\n"), "x.a.example\n");
     tool.ok("load tight --as lines --capacity 10", lines(&members[..5000]));

@@ -303,7 +303,7 @@ fn a_syntax_that_is_not_read_is_refused_and_changes_nothing() {
         ),
         ("hex", "00112233445566aa,00112233445566BB\n", "two digests: give --column"),
         ("hex", "00112233445566aa\tx\t\"00112233445566778899aabbccddeeff\"\n", "two digests"),
-        ("keys --except junk", "a\n", "--except is not for --as keys"),
+        ("keys --except junk", "a\n", "a list of keys has no exceptions"),
         ("hex --exact", "", "--exact is for --as lines"),
         ("lines --capacity 9 --except junk", "a\n", "give --except or --capacity, not both"),
         ("ips --subdomains", "", "--subdomains is for --as domains"),

@@ -40,7 +40,7 @@ pub struct Load {
     /// The false-positive rate
     #[arg(long, value_name = "P", default_value = sizing::DEFAULT_ERROR, value_parser = sizing::error_rate)]
     error: f64,
-    /// With --as lines, build a Bloom filter with room for this many items, if most are to come
+    /// With --as lines or keys, build a Bloom filter with room for this many items, if most are to come
     #[arg(long, value_name = "N", value_parser = sizing::capacity())]
     capacity: Option<u64>,
     /// Spread the filter over this many keys, and so over the nodes of a cluster
@@ -96,7 +96,7 @@ impl Load {
 
     /// Only a Bloom filter can be made larger than its list. A list takes later adds without that.
     fn bloom_capacity(&self) -> Option<u64> {
-        self.capacity.filter(|_| self.input.form() == Form::Lines)
+        self.capacity.filter(|_| matches!(self.input.form(), Form::Lines | Form::Keys))
     }
 
     fn build_list(&self) -> Result<(Vec<Filter>, Summary)> {
@@ -130,7 +130,7 @@ impl Load {
             // Four standard deviations, so that hardly any shard has to grow.
             each += 4 * each.isqrt();
         }
-        let spec = Spec::new(Kind::Bloom, self.error, each);
+        let spec = Spec { form: self.input.form(), ..Spec::new(Kind::Bloom, self.error, each) };
         let shards = (0..self.shards).map(|_| Filter::new(spec, &Unlimited));
         shards.collect::<Result<_, _>>().map(Sharded::new).context("cannot build the filter")
     }

@@ -8,7 +8,7 @@
 //! ```
 //!
 //! A length is checked before it is used, and the chain of seeds catches a block that was dropped
-//! or moved. All of this is part of the format promise; `docs/library.md` has it too.
+//! or moved. All of this is part of the format promise; `docs/format.md` has it too.
 
 mod reader;
 mod writer;

@@ -173,6 +173,10 @@ impl ListBuilder {
         Entry { scope, key }: Entry,
         is_reinstated: bool,
     ) -> io::Result<()> {
+        if self.spec.form == Form::Keys {
+            let why = "a list of keys has no exceptions, since Jose would hide José too";
+            return Err(refused(Error::Unsuitable(why)));
+        }
         self.has_exceptions = true;
         let record = [&[is_reinstated.into(), scope.0][..], &(key.len() as u64).to_le_bytes(), key];
         record

@@ -52,7 +52,6 @@ impl List {
         let form = self.form();
         ensure!(!self.subdomains || form == Form::Domains, "--subdomains is for --as domains");
         if let Some(exceptions) = self.exceptions() {
-            ensure!(form != Form::Keys, "--except is not for --as keys: Jose would hide José too");
             let is_piped = |input: &Input| input.paths().any(|path| path.is_none());
             let is_shared = is_piped(&self.input) && is_piped(&exceptions);
             ensure!(!is_shared, "standard input cannot be both the list and its exceptions");
