@@ -3,7 +3,7 @@
 use super::options::Report;
 use super::packed::{self, Packed, Verb};
 use super::{Failure, NO_FILTER, Response, time};
-use crate::forms::{Form, domains::is_address};
+use crate::forms::{Form, domains};
 use crate::host::{Arg, Call, Reply, metrics};
 use crate::raw::{Answers, Family, Filter};
 
@@ -45,12 +45,13 @@ pub fn exists_many(family: Family, call: &Call) -> Response {
         .map(Reply::Bools)
 }
 
-/// A filter whose form cannot read the item does not hold it, as long as another form can. Any
-/// text fits `lines` and `keys`, so that shows nothing: a browser may still reach a listed host.
+/// A filter whose form cannot read the item does not hold it, as long as another form can. But a
+/// browser may reach a listed host by a spelling that only `lines` and `keys` take.
 pub fn check(call: &Call) -> Response {
     let (names, item) =
         (&call.args[1..call.args.len() - 1], call.args[call.args.len() - 1].bytes());
-    let (mut holders, mut unread, mut is_understood) = (Vec::new(), None, false);
+    let (mut holders, mut unread, mut is_read, mut may_be_listed) =
+        (Vec::new(), None, false, false);
     for (number, name) in (1..).zip(names) {
         let key = call.read_key(name);
         let missing = || format!("{NO_FILTER}: key number {number} does not exist");
@@ -58,14 +59,18 @@ pub fn check(call: &Call) -> Response {
         filter.check_complete()?;
         // Only `domains` finds the address in `192.0.2.7/x`.
         let host = (filter.form() == Form::Ips).then(|| Form::Domains.spell(item).ok()).flatten();
-        let item = host.as_deref().filter(|host| is_address(host)).unwrap_or(item);
+        let item = host.as_deref().filter(|host| domains::is_address(host)).unwrap_or(item);
         match look_up(call, Some(filter), None, [item].into_iter(), || 1) {
             Ok(found) if found.positives() > 0 => holders.push(Reply::Bytes(name.bytes().into())),
-            Ok(_) => is_understood |= !matches!(filter.form(), Form::Lines | Form::Keys),
-            Err(cause) => unread = unread.or(Some(cause)),
+            Ok(_) => is_read = true,
+            Err(cause) => {
+                may_be_listed |= filter.form() != Form::Hex && domains::is_disguised(item);
+                unread = unread.or(Some(cause));
+            }
         }
     }
-    unread.filter(|_| holders.is_empty() && !is_understood).map_or(Ok(Reply::Array(holders)), Err)
+    let is_in_doubt = holders.is_empty() && (may_be_listed || !is_read);
+    unread.filter(|_| is_in_doubt).map_or(Ok(Reply::Array(holders)), Err)
 }
 
 pub fn exists_packed(verb: Verb, call: &Call) -> Response {

@@ -189,6 +189,20 @@ pub(super) fn host_of(text: &str) -> Result<Host, Unreadable> {
     Host::parse(url.host_str().unwrap_or_default()).map_err(cause)
 }
 
+/// Whether a browser may reach a host by a text that this form refuses, such as `0xc0000207`.
+pub fn is_disguised(text: &[u8]) -> bool {
+    match spell(text) {
+        Ok(_) => false,
+        Err(_) if text.len() > MAX_WRITTEN_BYTES => true,
+        // DNS has no such names.
+        Err(Unreadable::LongName | Unreadable::EmptyLabel) => false,
+        Err(_) => ["", "http://"].iter().any(|scheme| {
+            let url = Url::parse(&format!("{scheme}{}", String::from_utf8_lossy(text)));
+            url.is_ok_and(|url| url.has_host())
+        }),
+    }
+}
+
 /// Looks where the URL parser will find the host, since that applies IDNA to any length.
 fn check_host_length(url: &str) -> Result<(), Unreadable> {
     if url.len() <= MAX_WRITTEN_BYTES {

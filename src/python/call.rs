@@ -110,13 +110,12 @@ impl Server {
         Self(Arc::new(Routes::new(addresses.into_iter().map(address).collect(), service).into()))
     }
 
-    /// Sends any commands to the key's node. The result lists the replies, which may be ServerErrors.
+    /// Sends commands that are safe to repeat to the key's node. A reply may be a ServerError.
     fn send(
         &self,
         key: &Bound<PyAny>,
         commands: Vec<Vec<Bound<PyAny>>>,
         timeout: f64,
-        is_repeatable: bool,
     ) -> PyResult<Call> {
         let (mut requests, mut spelling) = (Vec::new(), Spelling::default());
         let key = spelling.of(key)?.bytes.to_vec();
@@ -125,9 +124,7 @@ impl Server {
             for word in words {
                 command.arg(spelling.of(&word)?.bytes);
             }
-            let mut request = Request::new(&key, [command]);
-            request.is_repeatable = is_repeatable;
-            requests.push(request);
+            requests.push(Request::new(&key, [command]));
         }
         Ok(self.call(&key, timeout, |mut remote| async move {
             // A replaced primary would call absent the rows that its successor has taken.

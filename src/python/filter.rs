@@ -235,8 +235,8 @@ impl PyFilter {
 
     /// Builds a list filter, the smallest kind, from items known in advance. You can add more later.
     ///
-    /// A `form` of "domains", "ips" or "hex" makes every spelling of an item the same item, and
-    /// lets the list have `*.name` or a range of addresses. An item that the form cannot read is
+    /// A `form` of "keys", "domains", "ips" or "hex" makes every spelling of an item the same item,
+    /// and may let the list have `*.name` or a range of addresses. An item that the form cannot read is
     /// a ValueError. The items in `exceptions` are absent even if a wildcard or a range covers them.
     /// `shards` is the number of keys that RedisFilter.push spreads the filter over.
     #[staticmethod]

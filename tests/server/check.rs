@@ -61,6 +61,10 @@ fn another_filter_never_hides_a_host_that_a_browser_would_reach() {
     }
     assert_eq!(holders(&mut client, "domains lines a..b"), ["lines"]);
     assert_eq!(holders(&mut client, "lines domains ips b.example"), [""; 0]);
+    for item in ["b.example", "b..example", "b^example", &"ab".repeat(32)] {
+        assert_eq!(holders(&mut client, &format!("lines ips {item}")), [""; 0]);
+        assert_eq!(holders(&mut client, &format!("domains keys {item}")), [""; 0]);
+    }
     assert_eq!(holders(&mut client, "lines keys 0xc0000207"), [""; 0]);
     assert_eq!(holders(&mut client, "domains ips 192.0.2.8/x"), ["ips"]);
 }

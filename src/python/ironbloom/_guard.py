@@ -57,6 +57,9 @@ class _Options(Generic[Keys]):
         database. One of the processes that share `name` calls it every `every` seconds,
         and `grace` seconds after Redis may have lost an add. `get` sends up to `checks`
         absent lookups a second to the database anyway, to catch writers that skip `add`.
+
+        `capacity` is about how many rows there are, and `error` the share of absent keys
+        that may still reach the database. Give `form="lines"` for case-sensitive ids.
         """
         link = self._links.of(client)
         self._rules = Guarding(
@@ -94,8 +97,9 @@ class Guard(_Options[Iterable[Item | None]]):
     ) -> tuple[Verdict, Any]:
         """Returns the verdict, and for "hit" the string at `cache_key`.
 
-        Skip the database for "hit" and "absent". A server that fails gives "unguarded".
-        Unlike `get`, this makes no checks.
+        Skip the database for "hit" and "absent". Ask it for "maybe", and for "unguarded",
+        which means that the filter is not ready or Redis is away. Unlike `get`, this never
+        notices a writer that skips `add`.
         """
         return _run(self._started().ask(item, cache_key))
 
@@ -117,7 +121,7 @@ class Guard(_Options[Iterable[Item | None]]):
             _run(self._rules.add_again(items))
 
     def refill(self) -> None:
-        """Call it after a bulk import. Lookups are unguarded until a new scan has ended."""
+        """Call it after a bulk import. Lookups go to the database until a new scan ends."""
         _run(self._started().refill())
 
     def close(self) -> None:

@@ -165,9 +165,7 @@ class Guarding:
         return reply
 
     async def _send_all(self, commands: list[Command], timeout: float) -> list[Any]:
-        replies = self._link.send(
-            self.key, commands, timeout=timeout, is_repeatable=True
-        )
+        replies = self._link.send(self.key, commands, timeout)
         return cast(list[Any], replies if isinstance(replies, list) else await replies)
 
     async def _without_failing(self, what: str, step: Awaitable[None]) -> None:

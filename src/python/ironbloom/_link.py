@@ -58,11 +58,9 @@ class _Link(Settings):
             link._close_with(owner, of_cluster if owner is client else "disconnect")
         return links["_ironbloom"]
 
-    def send(
-        self, key: Item, commands: Commands, timeout: float, is_repeatable: bool = True
-    ) -> Any:
+    def send(self, key: Item, commands: Commands, timeout: float) -> Any:
         """Runs commands on the key's node. A reply is undecoded, or a ServerError."""
-        return self.run(self.server.send(key, commands, timeout, is_repeatable))
+        return self.run(self.server.send(key, commands, timeout))
 
     def run(self, call: Call[Any]) -> Any:
         """Returns the call's result, or for asyncio a coroutine that gives it."""

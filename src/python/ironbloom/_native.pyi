@@ -137,11 +137,7 @@ class Server:
         cls, addresses: list[tuple[str, int | None]], service: str | None
     ) -> Server: ...
     def send(
-        self,
-        key: Item,
-        commands: Sequence[Sequence[Item]],
-        timeout: float,
-        is_repeatable: bool,
+        self, key: Item, commands: Sequence[Sequence[Item]], timeout: float
     ) -> Call[list[Any]]: ...
 
 @final
