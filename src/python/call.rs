@@ -127,8 +127,6 @@ impl Server {
             requests.push(Request::new(&key, [command]));
         }
         Ok(self.call(&key, timeout, |mut remote| async move {
-            // A replaced primary would call absent the rows that its successor has taken.
-            remote.sentinel_interval = Duration::ZERO;
             let replies = Value::Array(remote.run_all(&requests).await?);
             Ok(Python::attach(|py| object(py, &replies))?)
         }))

@@ -222,8 +222,9 @@ def test_a_writer_that_never_adds_does_not_keep_the_scans_running(
 ):
     mysql.create(TABLE, "varchar(40)")
     reader, idle = (hire(it, mysql, server, checks=1000) for it in [language, "python"])
-    idle.await_guarding()
-    reader.await_guarding()
+    wait_until(
+        "both guard", lambda: {it("ask", "x") for it in [idle, reader]} == {"absent"}
+    )
     # The second scan begins at once, and the third after 3 seconds. The fourth must wait 15.
     number, end = 0, time.monotonic() + 12
     while time.monotonic() < end:
