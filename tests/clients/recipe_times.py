@@ -1,11 +1,13 @@
 """Runs the recipes that forget, over months, by giving each of their commands a time."""
 
+import io
 import os
 import re
+import socket
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import redis
 
@@ -16,36 +18,56 @@ import crawl
 import recommendations
 
 DAY = 24 * 3600
-UP_TO_THE_KEY = re.compile(rb"^\*(\d+)(\s+\S+\s+BF.(?:INSERT|PEXISTS)\s+\S+\s+\S+\r\n)")
+ADD_OR_LOOKUP = re.compile(rb"\*\d+\r\n\S+\r\nI?BF.(?:PUT|HAS)\r\n")
+start = now = int(time.time()) - 1000 * DAY
 
 
-class Replaying(redis.Connection):
-    now = int(time.time()) - 1000 * DAY
-
-    def send_packed_command(self, command: Any, check_health: bool = True) -> None:
-        def timed(start: re.Match[bytes]) -> bytes:
-            at = b"$2\r\nAT\r\n$13\r\n%d\r\n" % (self.now * 1000)
-            return b"*%d%s%s" % (int(start[1]) + 2, start[2], at)
-
-        parts = [UP_TO_THE_KEY.sub(timed, part) for part in command]
-        super().send_packed_command(parts, check_health)
+def unpacked(data: bytes) -> Iterator[bytes]:
+    while data:
+        end = 4 + int.from_bytes(data[:4], "little")
+        yield data[4:end]
+        data = data[end:]
 
 
-client = redis.Redis.from_url(os.environ["REDIS_URL"], connection_class=Replaying)
-start = Replaying.now
+def timed(command: bytes) -> bytes:
+    """BF.HAS and BF.PUT take no time, so commands with the same replies stand in."""
+    stream = io.BytesIO(command)
+    name, key, *rest = [
+        stream.read(int(stream.readline()[1:]) + 2)[:-2]
+        for _ in range(int(stream.readline()[1:]))
+    ]
+    at = [key, b"AT", b"%d" % (now * 1000)]
+    if name.endswith(b"HAS"):
+        lines = b"\n".join(unpacked(rest[-1]))
+        words = [b"BF.PEXISTS", *at, b"LINES", b"STRICT", b"REPLY", b"DIGITS", lines]
+    elif rest[-1] == b"ITEMS":
+        return command
+    else:
+        script = b"return table.concat(redis.call('BF.INSERT', KEYS[1], unpack(ARGV)))"
+        rest = rest[2:] if rest[:2] == [b"FORM", b"lines"] else rest
+        words = [b"EVAL", script, b"1", *at, *rest]
+    bulks = [b"$%d\r\n%s\r\n" % (len(word), word) for word in words]
+    return b"*%d\r\n%s" % (len(words), b"".join(bulks))
+
+
+send = socket.socket.sendall
+socket.socket.sendall = lambda self, data: send(
+    self, timed(data) if ADD_OR_LOOKUP.match(data) else data
+)
+client = redis.Redis.from_url(os.environ["REDIS_URL"])
 
 # Pages that one crawl fetches last, the next fetches first.
 for week in range(40):
-    Replaying.now = start + week * crawl.PERIOD + (week % 2) * crawl.DURATION
+    now = start + week * crawl.PERIOD + (week % 2) * crawl.DURATION
     assert crawl.crawl(client) == 5, week
-    Replaying.now = start + week * crawl.PERIOD + crawl.DURATION
+    now = start + week * crawl.PERIOD + crawl.DURATION
     assert crawl.crawl(client) == 0, week
 
 # Each film comes back in its own time, and no history ends all at once.
 films, last_shown = [f"film{number}" for number in range(1000)], dict[str, int]()
 gaps = []
 for day in range(400):
-    Replaying.now = start + day * DAY
+    now = start + day * DAY
     client.expire("shown:42", DAY)
     for film in recommendations.recommend(client, "42", films):
         gaps += [day - last_shown[film]] if film in last_shown else []
