@@ -1,6 +1,6 @@
 """Pre-filter ids with a filter that the tool has spread over a Redis Cluster.
 
-First: seq 0 199999 | ironbloom load known --as lines --error 0.01 --shards 12
+First: seq 0 199999 | ironbloom load known --as keys --error 0.01 --shards 12
 """
 
 import os

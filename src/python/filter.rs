@@ -23,9 +23,9 @@ const BATCH: usize = 512;
 
 /// A filter in this process's memory. Threads may share it.
 ///
-/// `item in f` is always True for an item that was added. For any other item it is wrongly True no
-/// more often than the filter's error rate, even as the filter grows. An item is a str, bytes or an
-/// int. The int 42 is the same item as "42".
+/// `item in f` is True for every item that was added, and has not expired or been removed. For any
+/// other, it is wrongly True no more often than the error rate, even as the filter grows. An item is
+/// a str, bytes or an int. The int 42 is the same item as "42".
 ///
 /// Create one with bloom, counting, cuckoo, window, from_items or open.
 #[pyclass(name = "Filter", module = "ironbloom", frozen, weakref)]
@@ -101,7 +101,7 @@ fn read_entries(
                 }
             });
             read.map_err(|cause| unreadable(text, cause))?;
-            Ok(taken?)
+            taken.map_err(of_data)
         })
     };
     in_batches(list, BATCH, read).map(drop)
@@ -212,7 +212,7 @@ impl PyFilter {
         Self::empty(*Filter::cuckoo(natural(capacity), error)?.spec(), form, seed)
     }
 
-    /// A Bloom filter that forgets: an item stays for at least `window`, and at most 1.25 times that.
+    /// A Bloom filter that forgets: an item whose add returned True stays for 1 to 1.25 windows.
     ///
     /// `window` is seconds or a timedelta, and `capacity` is the number of items added in that time.
     /// With `refresh`, adding an item again restarts its time.
@@ -235,8 +235,8 @@ impl PyFilter {
 
     /// Builds a list filter, the smallest kind, from items known in advance. You can add more later.
     ///
-    /// A `form` of "keys", "domains", "ips" or "hex" makes every spelling of an item the same item,
-    /// and may let the list have `*.name` or a range of addresses. An item that the form cannot read is
+    /// A `form` of "keys", "domains", "ips" or "hex" makes equal spellings one item. "domains"
+    /// also takes `*.name`, and "ips" a range of addresses. An item that the form cannot read is
     /// a ValueError. The items in `exceptions` are absent even if a wildcard or a range covers them.
     /// `shards` is the number of keys that RedisFilter.push spreads the filter over.
     #[staticmethod]
@@ -311,7 +311,7 @@ impl PyFilter {
         self.with_item(item, |item| self.shards.read(py, |shards| shards.try_contains(item)))
     }
 
-    /// Adds the items of an iterable, a NumPy array, or an Arrow array or stream, except nulls.
+    /// Adds the items of an iterable, a NumPy array, or Arrow data. An array's nulls are skipped.
     #[pyo3(signature = (items, /))]
     fn update(&self, items: &Any) -> PyResult<()> {
         let lease = self.shards.lease(items.py());
@@ -329,7 +329,7 @@ impl PyFilter {
 
     /// Says for each item whether it may be present.
     ///
-    /// An array gets an array of the same library, with a null for each null. Others get a list.
+    /// For an array, it returns an array of the same library, with nulls kept. Otherwise a list.
     #[pyo3(signature = (items, /))]
     fn contains_many<'py>(&self, items: &Any<'py>) -> PyResult<Any<'py>> {
         self.answer(items, |lock, batch| lock.read(batch.gil)?.try_contains_each(batch.items))
@@ -364,8 +364,8 @@ impl PyFilter {
 
     /// Adds every item of `other`, as |= does.
     ///
-    /// Both must be Bloom filters of the same capacity, error rate and seed. A union that would
-    /// exceed the error rate is a ValueError, so give each filter enough capacity for all the items.
+    /// Both must be plain Bloom filters of the same capacity, error rate, form and seed. A union
+    /// that would exceed the error rate is a ValueError, so give each the capacity for all items.
     #[pyo3(signature = (other, /))]
     fn merge(&self, other: &Bound<Self>) -> PyResult<()> {
         let merge =

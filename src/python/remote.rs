@@ -29,6 +29,7 @@ struct Named {
     name: Key,
     timeout: f64,
     missing_ok: bool,
+    ttl: Option<u64>,
     /// If its parameters were given: those, and the options other than `FORM` that create it.
     creation: Option<(Spec, Vec<Vec<u8>>)>,
     stored: Mutex<Option<Stored>>,
@@ -193,6 +194,7 @@ impl Handle {
             name,
             timeout,
             missing_ok: missing_ok || ttl.is_some(),
+            ttl,
             creation: like.map(|like| creation(like.spec, seed, ttl)),
             stored: None.into(),
         })))
@@ -306,7 +308,7 @@ impl Handle {
     }
 
     fn push(&self, filter: &Bound<PyFilter>, replace: bool, ttl: Option<Any>) -> PyResult<Call> {
-        let ttl = lifetime(ttl)?.map(Duration::from_secs);
+        let ttl = lifetime(ttl)?.or(self.0.ttl).map(Duration::from_secs);
         // Holding its lock instead would stop an event loop that adds to it, and so this upload too.
         let copy = filter.get().shards.read_detached(filter.py(), Sharded::try_clone)??;
         let terms = Terms { may_replace: replace, as_ours: false };

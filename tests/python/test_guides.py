@@ -78,11 +78,13 @@ def test_the_blocklist_answers_for_any_spelling_of_a_host(server, printed_by):
     }
     printed = printed_by(GUIDES / "blocklist.py", "ads,manual", *verdicts)
     assert printed.splitlines() == [f"{host}: {it}" for host, it in verdicts.items()]
+    printed = printed_by(GUIDES / "blocklist.py", "ads", "0xc0000207", "news.example")
+    assert re.fullmatch("0xc0000207: blocked, .*\nnews.example: allowed\n", printed)
 
 
 @pytest.mark.parametrize("protocol", [2, 3])
 def test_the_sharded_filter_spans_the_cluster_and_keeps_its_promises(cluster, protocol):
-    options = ["--as", "lines", "--error", 0.01, "--shards", 12]
+    options = ["--as", "keys", "--error", 0.01, "--shards", 12]
     tool(
         "load",
         "known",

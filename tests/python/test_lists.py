@@ -27,6 +27,11 @@ LISTS = {
 }
 
 
+def test_a_list_of_keys_refuses_an_exception_that_could_hide_an_entry():
+    with pytest.raises(ValueError, match="no exceptions"):
+        Filter.from_items(["José"], form="keys", exceptions=["Jose"])
+
+
 @pytest.mark.parametrize("shards", [1, 5])
 @pytest.mark.parametrize("form", LISTS)
 def test_every_spelling_is_found_everywhere(server, form, shards):

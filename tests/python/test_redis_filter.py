@@ -146,6 +146,8 @@ def test_a_filter_with_a_ttl_is_created_and_renewed_only_by_an_add(server):
     for _ in range(2):
         server.run("DEL", "shown")
         assert "a" not in shown and shown.add("a") and shown.stats()["window"] == 60
+    shown.push(Filter.window(100, 0.01, 60, refresh=True))
+    assert server.run("TTL", "shown") > 300
 
 
 def test_a_filter_with_a_ttl_is_empty_until_its_first_add(server):

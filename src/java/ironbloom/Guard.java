@@ -17,10 +17,10 @@ import java.util.stream.Stream;
  * language, and one of them at a time fills it from a scan of the keys.
  *
  * <p>Until that scan has ended, and whenever the server may have lost an add, every lookup goes to the database. So do
- * lookups while the server is down: the first waits about 200 ms, and the next ones do not wait.
+ * lookups while the server is down: the first waits at most 250 ms, and the next ones do not wait.
  *
- * <p>A key is a {@code String}, a {@code byte[]}, an integer, a {@code UUID}, a {@code BigDecimal} or a date. A lookup
- * of anything else goes to the database. Threads may share a guard.
+ * <p>A key is a {@code String}, a {@code byte[]}, an integer, a {@code UUID}, a {@code BigDecimal} or a
+ * {@code LocalDate}. A lookup of anything else goes to the database. Threads may share a guard.
  */
 public final class Guard implements AutoCloseable {
     /** Only {@code ABSENT} lets you skip the database. {@code UNGUARDED} means that the guard cannot tell now. */
@@ -189,7 +189,7 @@ public final class Guard implements AutoCloseable {
             return this;
         }
 
-        /** Sets the wait between a crash and the next scan. Keep it above your slowest commit. The default is 15 s. */
+        /** Sets the wait before a scan that is not routine, 15 s by default. Keep it above your slowest commit. */
         public Builder grace(Duration grace) {
             this.grace = grace;
             return this;

@@ -18,7 +18,7 @@ import java.util.stream.Stream;
  *
  * <p>An item is a {@code String}, a {@code byte[]} or an integer. It is sent as UTF-8 text, so {@code 7L} and
  * {@code "7"} are one item. A filter of the {@link Option#form form} {@code keys} also takes a {@code UUID}, a
- * {@code BigDecimal} and a date. Anything else, or a string with an unpaired surrogate, is an
+ * {@code BigDecimal} and a {@code LocalDate}. Anything else, or a string with an unpaired surrogate, is an
  * {@link IllegalArgumentException}.
  *
  * <p>Every call may throw a {@link FilterException}. If the filter is missing and has no {@link Option#ttl TTL}, that
@@ -52,7 +52,7 @@ public final class RedisFilter<T> {
         return create(server, name, "bloom", capacity, error, List.of(), options);
     }
 
-    /** Like {@link #bloom}, for a filter that forgets each item between 1 and 1.25 windows after it was added. */
+    /** Like {@link #bloom}, for a filter that forgets an item 1 to 1.25 windows after a put returned true for it. */
     public static <T> RedisFilter<T> window(
             Server server, String name, long capacity, double error, Duration window, Option... options) {
         return create(server, name, "window", capacity, error, List.of("WINDOW", Option.seconds(window)), options);
@@ -166,7 +166,7 @@ public final class RedisFilter<T> {
                 () -> Long.parseLong(new String(send(server, copies).get(0), UTF_8)), 0L);
     }
 
-    /** Returns the number of items, without those that were false positives when they were added. */
+    /** Returns the number of items that were new when added. A counting or cuckoo filter counts every copy instead. */
     public long approximateElementCount() {
         return unlessExpired(() -> stats().items(), 0L);
     }

@@ -10,7 +10,7 @@ import java.util.function.UnaryOperator;
  *
  * @param kind such as {@code bloom}, {@code window}, {@code counting}, {@code cuckoo} or {@code list}
  * @param form what the items are, as in {@link Option#form}
- * @param items the number of items, without those that were false positives when they were added
+ * @param items the number of items that were new when added, or of all copies in a counting or cuckoo filter
  * @param bytes the memory that the filter takes on the server
  * @param targetError the false-positive rate that was asked for
  * @param currentError the false-positive rate now

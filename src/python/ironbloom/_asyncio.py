@@ -81,7 +81,7 @@ class AsyncRedisFilter(NamedFilter[AsyncLink, Coroutine[Any, Any, "AsyncRedisFil
         return await self._link.run(self._handle.overlap(self._handle_beside(other)))
 
     async def len(self) -> int:
-        """Returns the number of items, which may be a little low."""
+        """Returns the number of items, as `len()` of a `Filter` does."""
         return await self._link.run(self._handle.len())
 
     async def stats(self) -> Stats:

@@ -51,12 +51,12 @@ class _Options(Generic[Keys]):
         form: Form = "keys",
         checks: float = 1,
     ) -> None:
-        """Sends nothing until the guard is first used.
+        """Makes a guard, which sends nothing until its first use.
 
         `keys()` yields every key in the table, from a new connection to the primary
         database. One of the processes that share `name` calls it every `every` seconds,
         and `grace` seconds after Redis may have lost an add. `get` sends up to `checks`
-        absent lookups a second to the database anyway, to catch writers that skip `add`.
+        absent lookups a second to the database anyway, to catch writers that skip the guard.
 
         `capacity` is about how many rows there are, and `error` the share of absent keys
         that may still reach the database. Give `form="lines"` for case-sensitive ids.
@@ -84,7 +84,8 @@ class Guard(_Options[Iterable[Item | None]]):
     def get(self, key: Key, find: Callable[[Key], Result | None]) -> Result | None:
         """Returns `find(key)`, or None without calling it if the key is certainly absent.
 
-        `find` must return None if the table has no such row.
+        `find` must return None if the table has no such row. A key is a str, bytes, an
+        int, a UUID, a Decimal or a date, and any other raises TypeError.
         """
 
         async def find_row() -> Result | None:
@@ -99,7 +100,7 @@ class Guard(_Options[Iterable[Item | None]]):
 
         Skip the database for "hit" and "absent". Ask it for "maybe", and for "unguarded",
         which means that the filter is not ready or Redis is away. Unlike `get`, this never
-        notices a writer that skips `add`.
+        notices a writer that skips the guard.
         """
         return _run(self._started().ask(item, cache_key))
 

@@ -34,7 +34,7 @@ class RedisFilter(NamedFilter[Link, "RedisFilter"]):
         return bool(self._link.run(self._handle.one("contains", item)))
 
     def update(self, items: Items, /) -> None:
-        """Adds the items of an iterable or an array, except nulls."""
+        """Adds the items of an iterable or an array. An array's nulls are skipped."""
         self._handle.many("add", items, self._link.run)
 
     @overload
@@ -89,7 +89,7 @@ class RedisFilter(NamedFilter[Link, "RedisFilter"]):
         return self._link.run(self._handle.overlap(self._handle_beside(other)))
 
     def __len__(self) -> int:
-        """Returns the number of items, which may be a little low."""
+        """Returns the number of items, as `len()` of a `Filter` does."""
         return self._link.run(self._handle.len())
 
     def stats(self) -> Stats:
@@ -105,8 +105,9 @@ class RedisFilter(NamedFilter[Link, "RedisFilter"]):
     ) -> None:
         """Uploads `filter` to this key. Readers see the old filter or all of the new one.
 
-        With `replace=False`, an existing filter raises ServerError. With `ttl`, the key
-        expires. A failure leaves the old filter, unless its message says otherwise.
+        With `replace=False`, an existing filter raises ServerError. The key expires after
+        `ttl`, or else the constructor's. A failure leaves the old filter, unless its message
+        says otherwise.
         """
         self._link.run(self._handle.push(filter, replace, ttl))
 

@@ -2,8 +2,8 @@
 
     DUPEFILTER_CLASS = "ironbloom.scrapy.DupeFilter"
 
-It connects as scrapy-redis does, or to REDIS_URL if that is not installed. Its own settings
-are IRONBLOOM_RECRAWL_AFTER, IRONBLOOM_CAPACITY, IRONBLOOM_ERROR and IRONBLOOM_KEY.
+It uses scrapy-redis's connection settings if that package is installed, and otherwise
+REDIS_URL. Its own are IRONBLOOM_KEY, _CAPACITY, _ERROR and _RECRAWL_AFTER.
 """
 
 from datetime import timedelta
@@ -86,7 +86,7 @@ def _inherit(
 
 
 class DupeFilter(RFPDupeFilter):
-    """Lets each request through to one worker, once in each IRONBLOOM_RECRAWL_AFTER.
+    """Lets each request through to one worker, and again after IRONBLOOM_RECRAWL_AFTER.
 
     Use it with scrapy-redis's scheduler. Scrapy's own keeps the queue in memory, so a
     worker that is killed leaves all of its pages claimed and never fetched.
@@ -118,6 +118,7 @@ class DupeFilter(RFPDupeFilter):
         return cls.from_crawler(spider.crawler)
 
     def request_seen(self, request: Request) -> bool:
+        """Adds the request, and returns True if it was probably seen before."""
         is_own = type(self).request_fingerprint is not RFPDupeFilter.request_fingerprint
         of = self.request_fingerprint if is_own else self.fingerprinter.fingerprint
         fingerprint = of(request)

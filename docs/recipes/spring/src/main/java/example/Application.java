@@ -36,8 +36,8 @@ public class Application implements CachingConfigurer {
     @Bean
     CacheManager caches(RedisConnectionFactory redis, Guard guard) {
         var settings = RedisCacheConfiguration.defaultCacheConfig().entryTtl(Duration.ofMinutes(10));
-        var caches = RedisCacheManager.builder(redis).cacheDefaults(settings).build();
-        return SpringGuard.caches(caches, Map.of("users", guard));
+        var manager = RedisCacheManager.builder(redis).cacheDefaults(settings).build();
+        return SpringGuard.caches(manager, Map.of("users", guard));
     }
 
     /** While Redis is down, a lookup is a cache miss and not an error. */
