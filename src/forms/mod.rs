@@ -97,7 +97,7 @@ impl Form {
             Self::Ips => ips::spell(trimmed(item)),
             Self::Hex => hex::spell(trimmed(item)),
             Self::Keys => {
-                let mut spelt = Vec::with_capacity(item.len() + size_of::<u64>());
+                let mut spelt = Vec::with_capacity(item.len() + size_of::<u128>());
                 keys::spell_onto(item, &mut spelt);
                 Ok(spelt.into())
             }

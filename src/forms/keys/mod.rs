@@ -39,7 +39,7 @@ fn spell_uuid_onto(bytes: &[u8; 16], out: &mut Vec<u8>) {
 fn fold_any_onto(item: &[u8], out: &mut Vec<u8>) -> bool {
     let item = without_trailing(b"\0", item);
     // A UUID that counts up from 0 is valid UTF-8, of characters that a collation ignores.
-    if item.windows(2).any(|pair| pair == b"\0\0") {
+    if item.contains(&0) && item.windows(2).any(|pair| pair == b"\0\0") {
         out.extend_from_slice(item);
         return false;
     }
@@ -59,26 +59,27 @@ fn without_trailing<'a>(padding: &[u8], item: &'a [u8]) -> &'a [u8] {
 
 /// If `out[start..]` is a decimal number, drops the signs and zeros that do not change its value.
 fn respell_number(out: &mut Vec<u8>, start: usize) {
-    let (sign, digits) = match out[start..].trim_ascii_start() {
-        [b'-', rest @ ..] => ("-", rest),
-        [b'+', rest @ ..] | rest => ("", rest),
+    let (is_negative, digits) = match out[start..].trim_ascii_start() {
+        [b'-', rest @ ..] => (true, rest),
+        [b'+', rest @ ..] | rest => (false, rest),
     };
     let (whole, rest) = digits.split_at(digits.iter().take_while(|it| it.is_ascii_digit()).count());
     let ([b'.', fraction @ ..] | fraction @ []) = rest else { return };
     if whole.is_empty() && fraction.is_empty() || !fraction.iter().all(u8::is_ascii_digit) {
         return;
     }
-    let whole = &whole[whole.iter().take_while(|&&digit| digit == b'0').count()..];
-    let number: [&[u8]; 4] = match (whole, without_trailing(b"0", fraction)) {
-        ([], []) => [b"", b"0", b"", b""],
-        (whole, []) => [sign.as_bytes(), whole, b"", b""],
-        ([], fraction) => [sign.as_bytes(), b"0", b".", fraction],
-        (whole, fraction) => [sign.as_bytes(), whole, b".", fraction],
-    };
-    let mut spelt = smallvec::SmallVec::<[u8; 64]>::new();
-    number.into_iter().for_each(|part| spelt.extend_from_slice(part));
-    out.truncate(start);
-    out.extend_from_slice(&spelt);
+    let zeros = whole.iter().take_while(|&&digit| digit == b'0').count();
+    let (from, point) = (out.len() - digits.len() + zeros, out.len() - rest.len());
+    let places = without_trailing(b"0", fraction).len();
+    let to = if places == 0 { point } else { point + 1 + places };
+    let (sign, zero) = (is_negative && from < to, from == point);
+    out.truncate(to);
+    out.drain(start..from);
+    for (is_needed, byte) in [(zero, b'0'), (sign, b'-')] {
+        if is_needed {
+            out.insert(start, byte);
+        }
+    }
 }
 
 /// The bytes of 32 lower-case hexadecimal digits. As in PostgreSQL, braces may enclose them, and a
@@ -90,10 +91,14 @@ fn uuid(text: &[u8]) -> Option<[u8; 16]> {
         return None;
     }
     let (mut bytes, mut rest) = ([0; 16], rest);
-    for pair in bytes.as_chunks_mut::<2>().0 {
-        let (group, after) = rest.split_first_chunk()?;
-        *pair = ascii::hexadecimal(*group)?;
-        rest = after.strip_prefix(b"-").filter(|more| !more.is_empty()).unwrap_or(after);
+    for half in bytes.as_chunks_mut().0 {
+        let mut groups = [0; 4];
+        for group in &mut groups {
+            let (own, after) = rest.split_first_chunk()?;
+            *group = u32::from_ne_bytes(*own);
+            rest = after.strip_prefix(b"-").filter(|more| !more.is_empty()).unwrap_or(after);
+        }
+        *half = ascii::hexadecimal(groups)?;
     }
     rest.is_empty().then_some(bytes)
 }

@@ -14,7 +14,7 @@ const ITEMS: u64 = 1_000_000;
 const ADDRESS: Text = |number| format!("ann.lee{number:013}@example.com");
 const KEYS: [(&str, Text); 4] = [
     ("Mail addresses", ADDRESS),
-    ("Mail addresses with `ss`", |number| format!("Ross.Lee{number:013}@Example.com")),
+    ("Mail addresses with capitals and `ss`", |number| format!("Ross.Lee{number:013}@Example.com")),
     ("UUIDs", |number| {
         format!("{:08x}-7a1b-4c3d-9e5f-{number:012x}", (number as u32).reverse_bits())
     }),
