@@ -28,11 +28,13 @@ fn unspelt(form: Form, numbers: Range<u64>) -> Vec<String> {
     numbers.map(item).collect()
 }
 
-/// Items 0 to `count`, with the next 300 as exceptions, and a wide entry with a hole if the form has those.
+/// Items 0 to `count`, and if the form has those, the next 300 as exceptions and a wide entry with a hole.
 fn builder(form: Form, error: f64, count: u64, shards: usize) -> ListBuilder {
     let mut list = ListBuilder::sharded(form, error, shards).unwrap();
     unspelt(form, 0..count).iter().for_each(|item| list.add(item).unwrap());
-    unspelt(form, count..count + 300).iter().for_each(|item| list.except(item).unwrap());
+    if form != Form::Keys {
+        unspelt(form, count..count + 300).iter().for_each(|item| list.except(item).unwrap());
+    }
     let (wide, hole) = match form {
         Form::Domains => ("*.ads.example", "*.ok.ads.example"),
         Form::Ips => ("192.168.0.0/16", "192.168.7.0/24"),
