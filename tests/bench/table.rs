@@ -1,4 +1,4 @@
-//! Markdown tables. Their titles are the headings of `docs/performance.md`.
+//! Markdown tables.
 
 use std::borrow::Borrow;
 
