@@ -17,7 +17,7 @@ pub(super) fn fold_onto(item: &[u8], out: &mut Vec<u8>) -> bool {
     let (start, (chunks, rest)) = (out.len(), item.as_chunks());
     let mut s_before = 0;
     let mut fold = |chunk: [u8; LANES], length: usize| {
-        let chunk = u8x16::new(chunk);
+        let chunk = u8x16::from(chunk);
         let lower = chunk | between(chunk, b'A', b'Z') & u8x16::splat(0x20);
         let is_s = between(lower, b's', b's').to_bitmask();
         let repeats = is_s & (is_s << 1 | s_before);
@@ -61,7 +61,7 @@ fn last_bytes(item: &[u8], count: usize) -> [u8; LANES] {
 /// The bytes that four groups of four lower-case hexadecimal digits stand for.
 #[inline(always)]
 pub(super) fn hexadecimal(groups: [u32; 4]) -> Option<[u8; 8]> {
-    let digits: u8x16 = cast(u32x4::new(groups));
+    let digits: u8x16 = cast(u32x4::from(groups));
     let is_letter = between(digits, b'a', b'f');
     let pairs: u16x8 = cast((digits & u8x16::splat(15)) + (is_letter & u8x16::splat(9)));
     let bytes = cast((pairs << 4 | pairs >> 8) & u16x8::splat(0xff));
