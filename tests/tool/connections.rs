@@ -1,5 +1,6 @@
 //! The tool waits for an ordinary server, and no longer than `--timeout`.
 
+use std::collections::HashSet;
 use std::io::Write;
 use std::process::Command;
 use std::thread;
@@ -52,16 +53,33 @@ fn it_waits_for_a_stalled_server() {
     assert_waits(&server, "does not answer; gave up after", || send("STOP"), || send("CONT"));
 }
 
+fn run_endless_script(server: &Server) {
+    let (mut looping, mut client) = (server.client(), server.client());
+    client.run("CONFIG SET busy-reply-threshold 10");
+    let script = command("EVAL", ("while true do end", 0));
+    looping.0.send_packed_command(&script.get_packed_command()).unwrap();
+    wait_until("it is busy", || client.attempt::<()>("GET", "key").is_err());
+}
+
 #[test]
 fn it_waits_for_a_busy_script() {
-    let server = Server::with("busy-reply-threshold 10");
-    let (mut looping, mut client) = (server.client(), server.client());
-    let begin = || {
-        let script = command("EVAL", ("while true do end", 0));
-        looping.0.send_packed_command(&script.get_packed_command()).unwrap();
-        wait_until("it is busy", || client.attempt::<()>("GET", "key").is_err());
-    };
+    let server = Server::start();
+    let begin = || run_endless_script(&server);
     assert_waits(&server, "BUSY", begin, || server.client().run("SCRIPT KILL"));
+}
+
+#[test]
+fn a_retry_that_the_timeout_cuts_short_does_not_hide_the_cause() {
+    let server = Server::start();
+    run_endless_script(&server);
+    let mut sent = HashSet::new();
+    let tool = relay::through(&server, move |words| {
+        let is_retry = words[0] != b"HELLO" && !sent.insert(words.clone());
+        if is_retry { Verdict::Swallow } else { Verdict::Pass }
+    });
+    let ran = tool.run("info seen --timeout 2s", "");
+    assert!(ran.code == Some(2) && ran.err.contains("BUSY"), "{ran:?}");
+    assert!(ran.err.contains("gave up after"), "{ran:?}");
 }
 
 #[test]

@@ -18,6 +18,8 @@ pub enum Verdict {
     SwitchTo(u16),
     /// The command runs, and then its connection breaks.
     LoseReply,
+    /// The command is lost, and its connection stays open.
+    Swallow,
 }
 
 pub fn through(server: &Server, judge: impl FnMut(&mut Words) -> Verdict + Send + 'static) -> Tool {
@@ -35,6 +37,7 @@ pub fn through(server: &Server, judge: impl FnMut(&mut Words) -> Verdict + Send 
             let (port, judge) = &mut *shared.lock().unwrap();
             match judge(&mut words) {
                 Verdict::Pass => {}
+                Verdict::Swallow => continue,
                 Verdict::LoseReply => client.shutdown(Shutdown::Both)?,
                 Verdict::SwitchTo(next) => {
                     *port = next;

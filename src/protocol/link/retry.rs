@@ -113,7 +113,7 @@ impl Remote {
         let mut outcomes = vec![Ok(Value::Nil); requests.len()];
         let mut pending: Vec<_> =
             (0..requests.len()).map(|place| Pending { place, ..Pending::default() }).collect();
-        let mut tries = 0;
+        let (mut tries, mut earlier_cause) = (0, None);
         while !pending.is_empty() {
             let trouble = match self.consult_sentinels(tries > 0).await {
                 Ok(()) => self.try_once(requests, &mut pending, &mut outcomes).await,
@@ -127,10 +127,13 @@ impl Remote {
             let pause = if is_prompt { Duration::ZERO } else { waited.min(LONGEST_PAUSE) };
             if may_pass && waited + pause < self.patience.timeout {
                 self.patience.pause = pause;
+                // A short last try may go unanswered for lack of time, and so hide the real cause.
+                let is_short = self.patience.left() < FIRST_SILENCE;
+                earlier_cause = (is_short && !is_prompt).then_some(cause);
                 continue;
             } else if may_pass {
-                let waited = waited.as_secs_f64();
-                cause = format!("{}; gave up after {waited:.1}s", cause.trim_end_matches('.'));
+                let (told, waited) = (earlier_cause.take().unwrap_or(cause), waited.as_secs_f64());
+                cause = format!("{}; gave up after {waited:.1}s", told.trim_end_matches('.'));
             }
             let failure = Err(Unanswered { cause, is_in_doubt: false });
             pending.drain(..).for_each(|request| outcomes[request.place] = failure.clone());
